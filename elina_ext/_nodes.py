@@ -1,0 +1,61 @@
+"""Hands the nodes of `elina_ext.graph` to the engine."""
+
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from elina_ext import graph
+from elina_ext._call import check, floats, indices, pointer
+from elina_ext._engine import ffi, lib
+
+
+def build(nodes: Sequence[graph.Node]) -> Any:
+    """A new `el_network`, freed with the returned handle."""
+    if not nodes or not isinstance(nodes[0], graph.Input):
+        raise ValueError("a network starts with an Input")
+    made = ffi.new("el_network **")
+    check(lib.el_network_new(nodes[0].grid, made))
+    network = ffi.gc(made[0], lib.el_network_free)
+    for node in nodes[1:]:
+        check(_add(network, node))
+    return network
+
+
+def _add(network: Any, node: graph.Node) -> Any:
+    if isinstance(node, graph.Input):
+        raise ValueError("a network has one Input")
+    if isinstance(node, graph.Sum):
+        return lib.el_network_add_sum(network, node.left, node.right)
+    if isinstance(node, graph.Activation):
+        values = floats(np.ravel(node.parameters), -1)
+        return lib.el_network_add_activation(
+            network, node.source, node.name.encode(), pointer(values), len(values)
+        )
+    if isinstance(node, graph.Max):
+        return lib.el_network_add_max(network, node.source, node.grid, *_pattern(node))
+
+    size = len(node.weights) if isinstance(node, graph.Dense) else prod(node.grid)
+    bias, error = (
+        pointer(None if part is None else floats(part, size))
+        for part in (node.bias, node.bias_error)
+    )
+    affine = (bias, error, node.weight_error)
+    if isinstance(node, graph.Dense):
+        weights = floats(node.weights, size, lib.el_network_node_size(network, node.source))
+        return lib.el_network_add_dense(network, node.source, size, pointer(weights), affine)
+    if isinstance(node, graph.Sparse):
+        weights = floats(node.weights, len(node.columns))
+        return lib.el_network_add_sparse(
+            network, node.source, node.grid, *_pattern(node), pointer(weights), affine
+        )
+    filters = floats(node.filters, -1, -1, node.input_grid[2] // max(node.groups, 1), node.grid[2])
+    window = (*filters.shape[:2], *node.strides, *node.dilations, *node.pads)
+    shape = (node.input_grid, node.grid, *window, node.groups)
+    return lib.el_network_add_conv(network, node.source, shape, pointer(filters), affine)
+
+
+def _pattern(node: graph.Sparse | graph.Max) -> tuple[Any, Any]:
+    starts = indices(node.starts, prod(node.grid) + 1)
+    return starts, indices(node.columns, int(node.starts[-1]))

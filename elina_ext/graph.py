@@ -1,0 +1,118 @@
+"""The one form of a network: a list of nodes, each a flat vector computed from earlier ones.
+
+Node 0 is an `Input`, `source` is a position in the list, and the last node is the output. Stored
+numbers are float64. Where one differs from the true number (1/3, a decimal in a text file), the
+node says by how much, and the engine's bounds cover the difference.
+"""
+
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+Grid = tuple[int, int, int]
+"""Height, width and channels, with channels varying fastest. A plain vector is (1, 1, n).
+
+Only `Conv` gives it a meaning. Elsewhere it affects speed alone: back-substitution keeps a row
+as a patch for as long as it passes through nodes whose grids follow the image.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    grid: Grid
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Affine:
+    """What `Dense`, `Conv` and `Sparse` share."""
+
+    source: int
+    bias: Floats | None = None
+    """One for each neuron (not each channel)."""
+    bias_error: Floats | None = None
+    """Bounds |true - stored| for each bias."""
+    weight_error: float = 0.0
+    """Bounds |true - stored| / |stored| for every weight."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Dense(Affine):
+    weights: Floats
+    """[outputs, inputs]"""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Conv(Affine):
+    """Output y reads input y * stride - pad + k * dilation on each axis, and zero outside."""
+
+    filters: Floats
+    """[kernel height, kernel width, input channels / groups, output channels]"""
+    input_grid: Grid
+    grid: Grid
+    strides: tuple[int, int] = (1, 1)
+    dilations: tuple[int, int] = (1, 1)
+    pads: tuple[int, int] = (0, 0)
+    """Top and left; `grid` settles the other two."""
+    groups: int = 1
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Sparse(Affine):
+    """A matrix in compressed rows: scaling, shifting, reordering, padding, averaging.
+
+    A chain of these that only rescales and reorders the input costs back-substitution nothing.
+    """
+
+    grid: Grid
+    starts: Indices
+    columns: Indices
+    weights: Floats
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Max:
+    """Neuron i is the greatest of source[columns[starts[i] : starts[i + 1]]]."""
+
+    source: int
+    grid: Grid
+    starts: Indices
+    columns: Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Sum:
+    """Two nodes of one size, added neuron by neuron."""
+
+    left: int
+    right: int
+
+
+@dataclass(frozen=True, eq=False)
+class Activation:
+    source: int
+    name: str
+    parameters: tuple[float, ...] | Floats = ()
+    """One set for the whole node, or [neurons, parameters]."""
+
+
+Node = Input | Dense | Conv | Sparse | Max | Sum | Activation
+
+
+def sizes(nodes: tuple[Node, ...] | list[Node]) -> list[int]:
+    """The number of neurons in each node."""
+    found: list[int] = []
+    for node in nodes:
+        if isinstance(node, Dense):
+            found.append(len(node.weights))
+        elif isinstance(node, Sum):
+            found.append(found[node.left])
+        elif isinstance(node, Activation):
+            found.append(found[node.source])
+        else:
+            found.append(prod(node.grid))
+    return found

@@ -1,0 +1,168 @@
+/* The engine: sound bounds on the neurons of a network, over a box of inputs.
+ *
+ * Contract of every function here:
+ * - A bound holds for the network evaluated in exact real arithmetic. After an overflow it is
+ *   infinite; it is never NaN.
+ * - Any floating-point environment may be in force on entry, and is in force again on return.
+ * - Arrays are copied or only read during the call. Matrices are row-major.
+ * - Failure is a status code. Nothing aborts, and nothing is printed.
+ * - Threads may share a network while no node is being added. An analysis has one user at a time.
+ * - A process may fork between calls, and the child may go on using every handle.
+ */
+#ifndef ELINA_EXT_H
+#define ELINA_EXT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+typedef enum {
+    EL_OK,
+    EL_ERROR_ARGUMENT,    /* a size, an index, a name or a parameter is out of range */
+    EL_ERROR_NOT_FINITE,  /* a weight is infinite or NaN */
+    EL_ERROR_MEMORY,
+    EL_ERROR_ENVIRONMENT, /* this machine cannot round upward or report overflow */
+    EL_STOPPED            /* cancelled, or out of time */
+} el_status;
+
+const char *el_status_text(el_status status);
+
+/* ---- Networks ------------------------------------------------------------------------------ */
+
+/* A list of nodes, each a vector of neurons computed from earlier nodes. Node 0 is the input, each
+ * el_network_add_* appends one node, and the last is the output. A node never changes. */
+typedef struct el_network el_network;
+
+/* A node seen as an image: neuron (y * width + x) * channels + c. A plain vector is {1, 1, n}.
+ * The grid of a node affects speed alone: it lets a row be kept as a patch. */
+typedef struct {
+    size_t height, width, channels;
+} el_grid;
+
+/* The constant part of an affine node, and how far its stored numbers are from the true ones. */
+typedef struct {
+    const double *bias;       /* one for each neuron, or NULL for none */
+    const double *bias_error; /* bounds |true - stored| for each bias, or NULL for exact */
+    double weight_error;      /* bounds |true - stored| / |stored| for every weight */
+} el_affine;
+
+/* Output (y, x) reads input (y * stride_y - pad_top + ky * dilation_y, likewise x); zero outside. */
+typedef struct {
+    el_grid input, output;
+    size_t kernel_height, kernel_width, stride_y, stride_x, dilation_y, dilation_x;
+    size_t pad_top, pad_left, groups;
+} el_conv;
+
+el_status el_network_new(el_grid input, el_network **network);
+void el_network_free(el_network *network);
+size_t el_network_node_count(const el_network *network);
+/* The number of neurons in a node, or 0 if there is no such node. */
+size_t el_network_node_size(const el_network *network, size_t node);
+
+/* weights is [size][size of source]. */
+el_status el_network_add_dense(el_network *network, size_t source, size_t size,
+                               const double *weights, el_affine affine);
+/* filters is [kernel_height][kernel_width][input channels / groups][output channels]. */
+el_status el_network_add_conv(el_network *network, size_t source, el_conv shape,
+                              const double *filters, el_affine affine);
+/* Neuron i is its bias plus weights[t] * source[columns[t]], for starts[i] <= t < starts[i + 1]. */
+el_status el_network_add_sparse(el_network *network, size_t source, el_grid grid,
+                                const size_t *starts, const size_t *columns, const double *weights,
+                                el_affine affine);
+/* Neuron i is the greatest source[columns[t]], for starts[i] <= t < starts[i + 1]. */
+el_status el_network_add_max(el_network *network, size_t source, el_grid grid, const size_t *starts,
+                             const size_t *columns);
+el_status el_network_add_sum(el_network *network, size_t left, size_t right);
+/* `count` parameters in all: one set for the whole node, or one set after another for each neuron. */
+el_status el_network_add_activation(el_network *network, size_t source, const char *name,
+                                    const double *parameters, size_t count);
+
+/* ---- Options ------------------------------------------------------------------------------- */
+
+/* Flags that choose the lines around an activation. None gives DeepPoly's tight lines. */
+typedef enum {
+    EL_RELAX_MIN_SLOPE = 1, /* ELU: the lines of Flores and Linvill (2022) */
+    EL_RELAX_FLAT = 2,      /* ReLU: the lower line always has slope 0 */
+    EL_RELAX_PARALLEL = 4   /* both lines share one slope, which is DeepZ */
+} el_relax_flag;
+
+/* The type of the coefficients. Each is sound. EL_AUTO is float32, repeated in float64 where
+ * rounding mattered, for el_bound and el_search; elsewhere it is float64. */
+typedef enum { EL_AUTO, EL_FLOAT32, EL_FLOAT64 } el_precision;
+
+/* Ends work early, from any thread or after a time. */
+typedef struct el_stop el_stop;
+el_status el_stop_new(double seconds, el_stop **stop); /* seconds may be infinite */
+void el_stop_request(el_stop *stop);
+bool el_stop_reached(const el_stop *stop);
+void el_stop_free(el_stop *stop);
+
+/* All zero gives the defaults. No result depends on `threads`. */
+typedef struct {
+    unsigned relaxation;  /* el_relax_flag values, or-ed */
+    el_precision precision;
+    bool float32_runtime; /* bounds also hold for the network as a float32 runtime executes it */
+    size_t threads;       /* at most this many; 0 is 1 */
+    const char *kernel;   /* one of el_kernel_name, or NULL for the fastest */
+    const el_stop *stop;  /* or NULL */
+} el_options;
+
+/* The kernels that this CPU can run, fastest first; NULL past the last. */
+const char *el_kernel_name(size_t index);
+
+/* ---- One query, step by step ---------------------------------------------------------------- */
+
+/* The state of one query. A node is analysed when it, or a later one, is first asked about, so
+ * nodes may be added to the network between calls. The network must outlive its analyses. */
+typedef struct el_analysis el_analysis;
+
+el_status el_analysis_new(const el_network *network, const el_options *options, const double *lower,
+                          const double *upper, el_analysis **analysis);
+void el_analysis_free(el_analysis *analysis);
+
+/* Analyses the nodes added so far, then uses `relaxation` for those added later. */
+el_status el_analysis_set_relaxation(el_analysis *analysis, unsigned relaxation);
+
+/* Bounds on every neuron of a node, by back-substitution. */
+el_status el_analysis_bounds(el_analysis *analysis, size_t node, double *lower, double *upper);
+
+/* Meets a neuron's bounds with ones that the caller vouches for. Nodes analysed later use them. */
+el_status el_analysis_restrict(el_analysis *analysis, size_t node, size_t neuron, double lower,
+                               double upper);
+
+/* least[r] <= rows[r] . node, over the whole box. rows is [count][size of node]. */
+el_status el_analysis_minimise(el_analysis *analysis, size_t node, size_t count, const double *rows,
+                               double *least);
+
+/* slopes[r] . target + cuts[r] <= rows[r] . node, over the whole box, for a node `target` <= node.
+ * slopes is [count][size of target]. Paths that go round the target end in the constant. */
+el_status el_analysis_linear(el_analysis *analysis, size_t node, size_t target, size_t count,
+                             const double *rows, double *slopes, double *cuts);
+
+/* ---- Many queries at once ------------------------------------------------------------------ */
+
+typedef struct {
+    size_t count;                /* of queries */
+    const double *lower, *upper; /* [count][inputs] */
+    size_t row_count;            /* for each query; may be 0 */
+    const double *rows;          /* [count][row_count][outputs] */
+    const double *offsets;       /* [count][row_count] */
+} el_queries;
+
+typedef struct {
+    double *margins;       /* [count][row_count]: lower bounds on row . output + offset */
+    double *lower, *upper; /* [count][outputs], or both NULL to save that work */
+    double *seconds;       /* [count], or NULL */
+} el_answers;
+
+/* Threads share out the queries or, if those are few, the rows of each. */
+el_status el_bound(const el_network *network, const el_options *options, const el_queries *queries,
+                   const el_answers *answers);
+
+/* Runs the network on points[count][inputs] in plain arithmetic: no bound, and no guarantee.
+ * With rows[count][outputs], gradients[count][inputs] gets the gradient of each row . output;
+ * otherwise both are NULL. */
+el_status el_evaluate(const el_network *network, const el_options *options, size_t count,
+                      const double *points, double *outputs, const double *rows, double *gradients);
+
+#endif

@@ -1,0 +1,1 @@
+"""A sound and fast neural-network verifier."""
