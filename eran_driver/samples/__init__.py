@@ -1,0 +1,1 @@
+"""Samples: their readers, their order for a network, and the regions around them."""

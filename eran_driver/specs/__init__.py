@@ -1,0 +1,1 @@
+"""Specifications: their one form (`form`), and a reader for each file format."""
