@@ -1,0 +1,72 @@
+"""Reads a network in any supported format as a `Model`, checked against its own runtime."""
+
+import os
+from importlib import import_module
+from pathlib import Path
+
+from eran_driver.errors import InputError
+from eran_driver.loaders.limits import Unsupported
+from eran_driver.model import Model
+
+__all__ = ["load"]
+
+_FORMATS = {
+    "onnx": (".onnx", ".onnx.gz"),
+    "text": (".tf", ".pyt"),
+    "tensorflow": (".pb", ".meta", ".keras", ".h5", ".hdf5"),
+}
+
+
+def load(source: object, input_size: int | None = None) -> Model:
+    """Loads a path, an `onnx.ModelProto` or a Keras model.
+
+    `input_size` is the size of the data, for the files that do not state their own. A model that
+    states another is still returned: the caller knows where the data came from, and says so.
+    """
+    if isinstance(source, str | os.PathLike):
+        source = Path(source)
+        label, kind = str(source), _format_of_path(source)
+    else:
+        label, kind = "the model", _format_of_object(source)
+    reader = import_module(f"{__name__}.{kind}")
+    arguments = (source,) if kind == "tensorflow" else (source, input_size)
+    try:
+        model: Model = reader.load(*arguments)
+        if model.runtime is not None:
+            from eran_driver.loaders.check import check
+
+            check(model)
+    except Unsupported as error:
+        raise InputError(f"{label}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{label}: cannot be read: {error.strerror or error}") from None
+    return model
+
+
+def _format_of_path(path: Path) -> str:
+    if not os.path.exists(path):
+        raise InputError(f"{path}: no such network file; check the path")
+    if path.is_dir():
+        if (path / "saved_model.pb").exists():
+            return "tensorflow"
+        raise InputError(f"{path}: a folder without saved_model.pb; name the network's file")
+    for kind, endings in _FORMATS.items():
+        if path.name.lower().endswith(endings):
+            return kind
+    known = ", ".join(ending for endings in _FORMATS.values() for ending in endings)
+    raise InputError(
+        f"{path}: unknown network format; the name must end in one of {known} "
+        "(export a PyTorch model with torch.onnx.export)"
+    )
+
+
+def _format_of_object(source: object) -> str:
+    if type(source).__name__ == "ModelProto":
+        return "onnx"
+    packages = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
+    if packages & {"keras", "tf_keras", "tensorflow"}:
+        return "tensorflow"
+    raise InputError(
+        f"cannot load a network from a {type(source).__name__}: "
+        "give a path, an onnx.ModelProto or a Keras model"
+    )

@@ -1,0 +1,62 @@
+"""Turns layers on shaped tensors into the engine's flat nodes. Every loader builds with this.
+
+    x = build.start((1, 28, 28, 1))
+    x.draft.name = "conv1"  # names the nodes made from here on
+    x = build.activation(build.conv(x, filters, bias, build.Window((3, 3))), "Relu")
+    model = build.finish(build.dense(x.reshape(1, -1), weights, bias))
+
+Images are [batch, height, width, channels]; `Tensor.transpose` and the other moves are free. A
+constant is an array, taken as exact, or a `Rounded`. What cannot be built raises `Unsupported`,
+or numpy's ValueError or IndexError where shapes do not fit.
+"""
+
+from eran_driver.loaders.build.assemble import finish
+from eran_driver.loaders.build.elementwise import (
+    activation,
+    add,
+    batch_norm,
+    concat,
+    divide,
+    maximum,
+    minimum,
+    multiply,
+    negate,
+    pad,
+    softmax,
+    subtract,
+)
+from eran_driver.loaders.build.layers import dense, matmul, reduce_max, reduce_mean, reduce_sum
+from eran_driver.loaders.build.rounding import NEAREST, Constant, Rounded
+from eran_driver.loaders.build.tensor import Tensor, Value, start
+from eran_driver.loaders.build.windows import Window, average_pool, conv, max_pool
+
+__all__ = [
+    "NEAREST",
+    "Constant",
+    "Rounded",
+    "Tensor",
+    "Value",
+    "Window",
+    "activation",
+    "add",
+    "average_pool",
+    "batch_norm",
+    "concat",
+    "conv",
+    "dense",
+    "divide",
+    "finish",
+    "matmul",
+    "max_pool",
+    "maximum",
+    "minimum",
+    "multiply",
+    "negate",
+    "pad",
+    "reduce_max",
+    "reduce_mean",
+    "reduce_sum",
+    "softmax",
+    "start",
+    "subtract",
+]

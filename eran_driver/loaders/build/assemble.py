@@ -1,0 +1,125 @@
+"""Turns a draft into a `Model`."""
+
+import dataclasses
+from collections import Counter
+from math import prod
+
+import numpy as np
+
+from elina_ext import graph
+from elina_ext.graph import Floats
+from eran_driver.loaders.build.tensor import Draft, Tensor, arranged, in_order
+from eran_driver.loaders.limits import Unsupported
+from eran_driver.model import Layout, Model, Normalisation, Runtime, renumbered, sources
+from eran_driver.tail import Tail
+
+
+def finish(
+    output: Tensor, *, runtime: Runtime | None = None, declared: Normalisation | None = None
+) -> Model:
+    """The model that computes `output`. `load` compares it with `runtime`."""
+    draft, tail = output.draft, output.tail
+    if tail is not None:
+        if not output.whole:
+            raise Unsupported(f"only a part of its {tail.name} reaches the output")
+        tail = Tail(tail.name, np.argsort(output.index, axis=None)[tail.groups])
+    last = arranged(dataclasses.replace(output, tail=None), in_order(output.shape)).node
+    readers = _readers(draft, last)
+    nodes, names = _compacted(draft, readers)
+    layout, channels = draft.image or _layout_of_shape(draft.input_shape)
+    model = Model(
+        nodes=nodes,
+        names=names,
+        input_shape=draft.input_shape,
+        layout=layout,
+        channels=channels,
+        tail=tail,
+        declared_normalisation=declared,
+        runtime=runtime,
+    )
+    return dataclasses.replace(model, own_normalisation=_normalisation(draft, readers, model))
+
+
+def _readers(draft: Draft, last: int) -> Counter[int]:
+    """For each node that the output needs, how often it is read."""
+    readers = Counter([last])
+    for position in range(last, 0, -1):
+        if position in readers:
+            readers.update(sources(draft.nodes[position]))
+    return readers
+
+
+def _compacted(
+    draft: Draft, readers: Counter[int]
+) -> tuple[tuple[graph.Node, ...], tuple[str, ...]]:
+    """The needed nodes, with each added constant as the bias of the layer before, if it is free.
+
+    Nothing else is merged, so that the nodes round as the file's operators do.
+    """
+    nodes: list[graph.Node] = []
+    names: list[str] = []
+    places: dict[int, int] = {}
+    for position in sorted(readers):
+        node = draft.nodes[position]
+        if draft.arithmetic.get(position) == "shift":
+            assert isinstance(node, graph.Sparse)
+            place = places[node.source]
+            layer = nodes[place]
+            free = isinstance(layer, graph.Affine) and layer.bias is None
+            if free and readers[node.source] == 1 and draft.is_diagonal(node):
+                assert isinstance(layer, graph.Affine)
+                nodes[place] = dataclasses.replace(
+                    layer, bias=node.bias, bias_error=node.bias_error
+                )
+                places[position] = place
+                continue
+        places[position] = len(nodes)
+        nodes.append(renumbered(node, places.__getitem__))
+        names.append(draft.names[position])
+    return tuple(nodes), tuple(names)
+
+
+def _layout_of_shape(shape: tuple[int, ...]) -> tuple[Layout, int | None]:
+    """The channels are the shorter of the outer axes, and the first if they are as long."""
+    if len(shape) != 3:
+        return "flat", None
+    return ("channels_first", shape[0]) if shape[0] <= shape[2] else ("channels_last", shape[2])
+
+
+def _normalisation(draft: Draft, readers: Counter[int], model: Model) -> Normalisation | None:
+    """The arithmetic with constants that the whole input goes through before anything else."""
+    mean, std = np.zeros(model.inputs), np.ones(model.inputs)
+    kinds, current = set(), 0
+    for position in sorted(readers)[1:]:
+        node = draft.nodes[position]
+        if not isinstance(node, graph.Sparse) or node.source != current or readers[current] > 1:
+            break
+        origins = draft.origins.get(position)
+        if origins is None or not np.array_equal(np.sort(origins), np.arange(model.inputs)):
+            break
+        if position in draft.arithmetic and node.weights.all():
+            kinds.add(draft.arithmetic[position])
+        elif node.bias is not None or (node.weights != 1).any():
+            break
+        with np.errstate(all="ignore"):
+            std[origins] /= node.weights
+            if node.bias is not None:
+                mean[origins] -= node.bias * std[origins]
+        current = position
+    if len(kinds) < 2 and not mean.any() and (std == 1).all():
+        return None
+    count = model.channels or (3 if prod(model.input_shape) % 3 == 0 else 1)
+    mean, std = _shortest(model, count, mean, std)
+    return Normalisation(tuple(mean.tolist()), tuple(std.tolist()))
+
+
+def _shortest(model: Model, channels: int, *arrays: Floats) -> tuple[Floats, ...]:
+    """The arrays as one value each, or one for each channel, if that says it all."""
+    for count in (1, channels):
+        if model.inputs % count == 0:
+            owners = model.spread(count)
+            short = np.empty((len(arrays), count))
+            short[:, owners] = arrays
+            if np.array_equal(short[:, owners], arrays):
+                return tuple(short)
+    return arrays

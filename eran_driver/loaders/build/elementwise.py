@@ -1,0 +1,190 @@
+"""Operations element by element, with numpy's broadcasting, and those that only place elements."""
+
+import dataclasses
+from collections.abc import Sequence
+from math import inf
+from typing import Any, Literal
+
+import numpy as np
+
+from elina_ext import graph
+from eran_driver.loaders import limits
+from eran_driver.loaders.build import rounding
+from eran_driver.loaders.build.layers import reduce_max
+from eran_driver.loaders.build.rounding import Constant, Rounded, rounded
+from eran_driver.loaders.build.tensor import (
+    ABSENT,
+    Order,
+    Shape,
+    Tensor,
+    Value,
+    arranged,
+    order_like,
+    packed,
+    sparse,
+)
+from eran_driver.loaders.limits import Unsupported
+from eran_driver.tail import Tail
+
+
+def shape_of(value: Value) -> Shape:
+    return value.shape if isinstance(value, Tensor | Rounded) else np.shape(value)
+
+
+def _tensor_first(a: Value, b: Value) -> tuple[Tensor, Value]:
+    """The operands of a commutative operation, the first broadcast to the result's shape."""
+    shape = np.broadcast_shapes(shape_of(a), shape_of(b))
+    if isinstance(a, Tensor):
+        return a.broadcast_to(shape), b
+    assert isinstance(b, Tensor)
+    return b.broadcast_to(shape), a
+
+
+def _affine(x: Tensor, scale: Rounded | None, shift: Rounded | None) -> Tensor:
+    weights = scale and scale.moved(lambda values: values[..., None])
+    return sparse(x, order_like(x, x.shape), x.index[..., None], weights, shift)
+
+
+def _marked(x: Tensor, kind: Literal["shift", "scale"]) -> Tensor:
+    x.draft.arithmetic[x.node] = kind
+    return x
+
+
+def add(a: Value, b: Value) -> Tensor:
+    x, other = _tensor_first(a, b)
+    if not isinstance(other, Tensor):
+        return _marked(_affine(x, None, rounded(other)), "shift")
+    other = other.broadcast_to(x.shape)
+    # The order of an image, if there is one, so that patches survive.
+    lead = max(x, other, key=lambda part: (part.grid[:2] != (1, 1), part.whole))
+    order = order_like(lead, x.shape)
+    return _sum([arranged(x, order), arranged(other, order)], order)
+
+
+def _sum(terms: list[Tensor], order: Order) -> Tensor:
+    draft, node = terms[0].draft, terms[0].source
+    for term in terms[1:]:
+        node = draft.append(graph.Sum(node, term.source), order.grid)
+    return Tensor(draft, node, order.index)
+
+
+def negate(x: Tensor) -> Tensor:
+    return multiply(x, -1.0)
+
+
+def subtract(a: Value, b: Value) -> Tensor:
+    return add(a, negate(b) if isinstance(b, Tensor) else rounded(b).moved(np.negative))
+
+
+def multiply(a: Value, b: Value) -> Tensor:
+    x, other = _tensor_first(a, b)
+    if isinstance(other, Tensor):
+        raise Unsupported("both factors depend on the input, and they form no known activation")
+    return _marked(_affine(x, rounded(other), None), "scale")
+
+
+def divide(a: Value, b: Value) -> Tensor:
+    if isinstance(b, Tensor):
+        raise Unsupported("the divisor depends on the input")
+    return multiply(a, rounding.reciprocal(b))
+
+
+def batch_norm(
+    x: Tensor, scale: Constant, shift: Constant, mean: Constant, variance: Constant, epsilon: float
+) -> Tensor:
+    """(x - mean) / sqrt(variance + epsilon) * scale + shift; the constants broadcast to x."""
+    deviation = rounding.square_root(rounding.total(variance, epsilon))
+    centred = _affine(x, None, rounded(mean).moved(np.negative))
+    return _affine(centred, rounding.product(scale, rounding.reciprocal(deviation)), rounded(shift))
+
+
+def activation(x: Tensor, name: str, *parameters: Any) -> Tensor:
+    """The engine's activation of that name. A parameter may be an array that broadcasts to x."""
+    values = [np.asarray(parameter, dtype=np.float64) for parameter in parameters]
+    if not all((~np.isnan(v) if name == "Clip" else np.isfinite(v)).all() for v in values):
+        raise Unsupported(f"a parameter of {name} is not finite")
+    x = packed(x)
+    columns = [Order(x.index, x.grid).flat(value) for value in values]
+    if all((column == column[0]).all() for column in columns):
+        node = graph.Activation(x.source, name, tuple(float(column[0]) for column in columns))
+    else:
+        node = graph.Activation(x.source, name, np.stack(columns, axis=1))
+    return Tensor(x.draft, x.draft.append(node, x.grid), x.index)
+
+
+def maximum(a: Value, b: Value) -> Tensor:
+    x, other = _tensor_first(a, b)
+    if isinstance(other, Tensor):
+        pair = concat([x[..., None], other.broadcast_to(x.shape)[..., None]], -1)
+        return reduce_max(pair, [-1])
+    floor = other.values if isinstance(other, Rounded) else other
+    return activation(x, "Clip", floor, inf) if np.any(floor) else activation(x, "Relu")
+
+
+def minimum(a: Value, b: Value) -> Tensor:
+    x, other = _tensor_first(a, b)
+    if isinstance(other, Tensor):
+        return negate(maximum(negate(x), negate(other)))
+    return activation(x, "Clip", -inf, other.values if isinstance(other, Rounded) else other)
+
+
+def concat(parts: Sequence[Value], axis: int) -> Tensor:
+    """Joins tensors and constants along an axis."""
+    tensors = [part for part in parts if isinstance(part, Tensor) and part.size]
+    if not tensors:
+        raise Unsupported("its result does not depend on the input")
+    total = sum(int(np.prod(shape_of(part))) for part in parts)
+    limits.require(total, limits.LAYER_NEURONS, "neurons in one layer")
+
+    def reads(node: int) -> Any:
+        blocks = [
+            part.index
+            if isinstance(part, Tensor) and part.source == node
+            else np.full(shape_of(part), ABSENT)
+            for part in parts
+        ]
+        return np.concatenate(blocks, axis)
+
+    by_node = {part.source: part for part in tensors}
+    first = reads(tensors[0].node)
+    if (first != ABSENT).all():
+        return dataclasses.replace(tensors[0], index=first)
+    bias = None
+    if not all(isinstance(part, Tensor) for part in parts):
+        fixed = [rounded(np.zeros(p.shape) if isinstance(p, Tensor) else p) for p in parts]
+        values = np.concatenate([part.values for part in fixed], axis)
+        bias = Rounded(values, max(part.error for part in fixed))
+    order = order_like(tensors[0], first.shape)
+    terms = [
+        sparse(part, order, reads(node)[..., None], bias=bias if place == 0 else None)
+        for place, (node, part) in enumerate(by_node.items())
+    ]
+    return _sum(terms, order)
+
+
+def pad(
+    x: Tensor,
+    widths: Sequence[tuple[int, int]],
+    mode: Literal["constant", "reflect", "symmetric", "edge", "wrap"] = "constant",
+    value: Constant = 0.0,
+) -> Tensor:
+    """As numpy.pad, with (before, after) for each axis. A negative width crops."""
+    pairs = list(zip(x.shape, widths, strict=True))
+    x = x[tuple(slice(max(-a, 0), max(size - max(-b, 0), 0)) for size, (a, b) in pairs)]
+    grown = [(max(before, 0), max(after, 0)) for before, after in widths]
+    shape = tuple(size + sum(pair) for size, pair in zip(x.shape, grown, strict=True))
+    if shape == x.shape:
+        return x
+    order = order_like(x, shape)
+    if mode != "constant":
+        return x.moved(lambda index: np.pad(index, grown, mode))
+    reads = np.pad(x.index, grown, constant_values=ABSENT)
+    fill = rounded(value).moved(lambda values: np.where(reads == ABSENT, values, 0.0))
+    return sparse(x, order, reads[..., None], bias=fill if fill.values.any() else None)
+
+
+def softmax(x: Tensor, axis: int = -1, *, log: bool = False) -> Tensor:
+    """A tail: only moves may follow it."""
+    x = packed(x)
+    groups = np.moveaxis(x.index, axis, -1).reshape(-1, x.shape[axis])
+    return Tensor(x.draft, x.source, x.index, Tail("LogSoftmax" if log else "Softmax", groups))

@@ -1,0 +1,116 @@
+"""Matrix products and reductions."""
+
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+
+from elina_ext import graph
+from elina_ext.graph import Indices
+from eran_driver.loaders import limits
+from eran_driver.loaders.build import rounding
+from eran_driver.loaders.build.rounding import Constant, rounded
+from eran_driver.loaders.build.tensor import (
+    Order,
+    Tensor,
+    Value,
+    in_order,
+    order_like,
+    packed,
+    pattern,
+    sparse,
+)
+from eran_driver.loaders.limits import Unsupported
+
+
+def dense(x: Tensor, weights: Constant, bias: Constant | None = None) -> Tensor:
+    """weights[outputs, inputs] applied along the last axis of x, plus a bias that broadcasts."""
+    matrix = rounded(weights)
+    offsets = None if bias is None else rounded(bias)
+    if len(matrix.shape) != 2 or matrix.shape[1:] != x.shape[-1:]:
+        raise Unsupported(
+            f"weights of shape {list(matrix.shape)} do not fit an input of shape {list(x.shape)}"
+        )
+    outputs, inputs = matrix.shape
+    shape = (*x.shape[:-1], outputs)
+    if x.size != inputs:
+        limits.require(x.size * outputs, limits.LINKS, "links in one layer")
+        reads = np.broadcast_to(x.index[..., None, :], (*shape, inputs))
+        return sparse(x, order_like(x, shape), reads, matrix, offsets)
+    x, order = packed(x), in_order(shape)
+    biases, bias_errors = order.bias(offsets)
+    node = graph.Dense(
+        source=x.source,
+        weights=matrix.values.take(np.argsort(x.index, axis=None), axis=1),
+        weight_error=matrix.error,
+        bias=biases,
+        bias_error=bias_errors,
+    )
+    return Tensor(x.draft, x.draft.append(node, order.grid, outputs * inputs), order.index)
+
+
+def matmul(a: Value, b: Value) -> Tensor:
+    """As numpy.matmul, where one factor is constant."""
+    if isinstance(a, Tensor):
+        if isinstance(b, Tensor):
+            raise Unsupported("both factors depend on the input")
+        return _times(a, rounded(b))
+    assert isinstance(b, Tensor)
+    matrix = rounded(a)
+    found = _times(b.moved(_flipped), matrix.moved(_flipped))
+    return found.moved(_flipped) if b.ndim > 1 and len(matrix.shape) > 1 else found
+
+
+def _flipped(array: np.ndarray) -> np.ndarray:
+    return array.swapaxes(-1, -2) if array.ndim > 1 else array
+
+
+def _times(x: Tensor, matrix: rounding.Rounded) -> Tensor:
+    if len(matrix.shape) == 1:
+        return dense(x, matrix.moved(lambda values: values[None]))[..., 0]
+    if len(matrix.shape) == 2:
+        return dense(x, matrix.moved(np.transpose))
+    if x.ndim == 1:
+        return _times(x[None], matrix)[..., 0, :]
+    *stack, inputs, outputs = matrix.shape
+    x = x.broadcast_to((*np.broadcast_shapes(x.shape[:-2], tuple(stack)), *x.shape[-2:]))
+    if prod(stack) == 1 or x.shape[-1] != inputs:
+        return dense(x, matrix.moved(lambda values: values[(0,) * len(stack)].T))
+    shape = (*x.shape[:-1], outputs)
+    reads = np.broadcast_to(x.index[..., None, :], (*shape, inputs))
+    weights = matrix.moved(lambda values: _flipped(values)[..., None, :, :])
+    return sparse(x, in_order(shape), reads, weights)
+
+
+def _reduction(x: Tensor, axes: Sequence[int], keep: bool) -> tuple[Order, Indices]:
+    """The order of the result, and the neurons behind each of its elements."""
+    moved = np.moveaxis(x.index, axes, range(-len(axes), 0))
+    gone = {axis % x.ndim for axis in axes}
+    kept = tuple(1 if axis in gone else size for axis, size in enumerate(x.shape))
+    shape = kept if keep else moved.shape[: x.ndim - len(axes)]
+    order = order_like(x, kept)
+    if x.size == 0:
+        raise Unsupported("it reduces an empty tensor")
+    return Order(order.index.reshape(shape), order.grid), moved.reshape(*shape, -1)
+
+
+def reduce_sum(x: Tensor, axes: Sequence[int], keep: bool = False) -> Tensor:
+    return sparse(x, *_reduction(x, axes, keep))
+
+
+def reduce_mean(x: Tensor, axes: Sequence[int], keep: bool = False) -> Tensor:
+    order, reads = _reduction(x, axes, keep)
+    return sparse(x, order, reads, rounding.reciprocal(reads.shape[-1]))
+
+
+def reduce_max(x: Tensor, axes: Sequence[int], keep: bool = False) -> Tensor:
+    return greatest(x, *_reduction(x, axes, keep))
+
+
+def greatest(x: Tensor, order: Order, reads: Indices) -> Tensor:
+    """Each element is the greatest of the neurons reads[*shape, terms] of x."""
+    starts, columns, present = pattern(order, reads)
+    if not present.any(axis=1).all():
+        raise Unsupported("a window lies wholly in the padding")
+    node = graph.Max(source=x.source, grid=order.grid, starts=starts, columns=columns)
+    return Tensor(x.draft, x.draft.append(node, order.grid, len(columns)), order.index)

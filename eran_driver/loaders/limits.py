@@ -1,0 +1,45 @@
+"""The largest networks that are read. Each limit is tested before the memory is taken."""
+
+import gzip
+import zlib
+from pathlib import Path
+
+from eran_driver.errors import InputError
+
+FILE_BYTES = 2**30
+"""A file, a file once decompressed, or all the side files of a model."""
+LAYER_NEURONS = 2**23
+NETWORK_NEURONS = 2**25
+"""In all nodes together."""
+WEIGHTS = 2**28
+"""In one layer or constant, and in all layers together."""
+LINKS = 2**25
+"""Pairs of an input and an output in one pool or other sparse layer."""
+NODES = 100_000
+
+
+class Unsupported(InputError):
+    """A network that cannot be read. `load` puts the file's name before the message."""
+
+
+def require(count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise Unsupported(f"{count:,} {what} are past the limit of {limit:,}")
+
+
+def read_bytes(path: Path) -> bytes:
+    """The contents of a file, decompressed if its name ends in .gz."""
+    require(path.stat().st_size, FILE_BYTES, "bytes")
+    if not path.is_file():
+        raise Unsupported("not a regular file")
+    if path.suffix.lower() != ".gz":
+        return path.read_bytes()
+    try:
+        with gzip.open(path) as stream:
+            # Seeking decompresses and discards, so the size is known before any of it is kept.
+            if stream.seek(FILE_BYTES + 1) > FILE_BYTES:
+                raise Unsupported(f"decompressed, it is past the limit of {FILE_BYTES:,} bytes")
+            stream.seek(0)
+            return stream.read()
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise Unsupported(f"not a whole gzip file ({error}); copy it again") from None

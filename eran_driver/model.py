@@ -1,0 +1,169 @@
+"""A loaded network, whatever its file's format."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from elina_ext import graph
+from elina_ext.graph import Floats, Indices
+from eran_driver.errors import InputError
+from eran_driver.tail import Tail
+
+if TYPE_CHECKING:
+    from elina_ext.core import Network
+
+Layout = Literal["channels_first", "channels_last", "flat"]
+Number = float | Fraction
+"""Either stands for its exact value: pass Fraction("0.1307") for a decimal."""
+Runtime = Callable[[Floats], Floats]
+"""Runs points[count, inputs] on the model's own runtime, tail included: [count, outputs]."""
+
+
+@dataclass(frozen=True)
+class Normalisation:
+    """(x - mean) / std. Each has one value, one for each channel, or one for each input."""
+
+    mean: tuple[Number, ...]
+    std: tuple[Number, ...]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Model:
+    nodes: tuple[graph.Node, ...]
+    """From the file's input to its output (or to the tail's logits), each flattened as it lies."""
+    names: tuple[str, ...]
+    """One for each node. Several nodes may come from one layer of the file, and share its name."""
+    input_shape: tuple[int, ...]
+    """Without the batch axis."""
+    layout: Layout = "flat"
+    """How the first convolution or pool reads the input or, failing that, what its shape shows."""
+    channels: int | None = None
+    """None if the layout is flat."""
+    tail: Tail | None = None
+    own_normalisation: Normalisation | None = None
+    """What the graph does to its input. It is part of `nodes`; these values are for display."""
+    declared_normalisation: Normalisation | None = None
+    """What the file asks its reader to do to the input. It is not part of `nodes`."""
+    runtime: Runtime | None = None
+    notes: tuple[str, ...] = ()
+    """Warnings for the user."""
+
+    @cached_property
+    def network(self) -> "Network":
+        from elina_ext.core import Network
+
+        return Network(self.nodes)
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        return graph.sizes(self.nodes)
+
+    @property
+    def inputs(self) -> int:
+        return self.sizes[0]
+
+    @property
+    def outputs(self) -> int:
+        return self.sizes[-1]
+
+    @property
+    def neurons(self) -> int:
+        """As ERAN counts them: the outputs of activations and max-pools."""
+        counted = (graph.Activation, graph.Max)
+        pairs = zip(self.nodes, self.sizes, strict=True)
+        return sum(size for node, size in pairs if isinstance(node, counted))
+
+    @property
+    def convolutional(self) -> bool:
+        return any(isinstance(node, graph.Conv) for node in self.nodes)
+
+    @property
+    def planar(self) -> bool:
+        """Whether an image goes in channel after channel, and not pixel after pixel."""
+        if self.layout == "flat":
+            return not self.convolutional
+        return self.layout == "channels_first"
+
+    def spread(self, count: int, what: str = "values") -> Indices:
+        """For each input, which of `count` values is its own: one, per channel or per input."""
+        per_channel = count > 0 and self.inputs % count == 0 and self.channels in (None, count)
+        if count not in (1, self.inputs) and not per_channel:
+            channels = f" in {self.channels} channel(s)" if self.channels else ""
+            raise InputError(
+                f"{count} {what} do not fit a network with {self.inputs} inputs{channels}: "
+                "give one, one for each channel, or one for each input"
+            )
+        positions = np.arange(self.inputs)
+        return positions // (self.inputs // count) if self.planar else positions % count
+
+    def normalised(self, mean: Sequence[Number], std: Sequence[Number]) -> "Model":
+        """This model behind an exact (x - mean) / std. Its nodes move two places down."""
+        try:
+            shifts, shift_errors = _nearest([-Fraction(value) for value in mean])
+            scales, scale_errors = _nearest([1 / Fraction(value) for value in std])
+        except (ArithmeticError, ValueError):
+            raise InputError("each mean and std must be finite, and no std may be 0") from None
+        if np.abs(scales).min(initial=1.0) < np.finfo(np.float64).tiny:
+            raise InputError("a std is too large to divide by")
+        mean_of, std_of = self.spread(len(mean), "means"), self.spread(len(std), "std values")
+        shifts, scales = shifts[mean_of], scales[std_of]
+
+        first = self.nodes[0]
+        assert isinstance(first, graph.Input)
+        starts = np.arange(self.inputs + 1)
+        shift = graph.Sparse(
+            source=0,
+            grid=first.grid,
+            starts=starts,
+            columns=starts[:-1],
+            weights=np.ones(self.inputs),
+            bias=shifts,
+            bias_error=shift_errors[mean_of] if shift_errors.any() else None,
+        )
+        scale = graph.Sparse(
+            source=1,
+            grid=first.grid,
+            starts=starts,
+            columns=starts[:-1],
+            weights=scales,
+            weight_error=2.0**-52 if scale_errors.any() else 0.0,
+        )
+        later = (renumbered(node, lambda source: source + 2) for node in self.nodes[1:])
+        run = self.runtime
+        return dataclasses.replace(
+            self,
+            nodes=(first, shift, scale, *later),
+            names=(self.names[0], "mean", "std", *self.names[1:]),
+            declared_normalisation=None,
+            runtime=None if run is None else lambda points: run((points + shifts) * scales),
+        )
+
+
+def _nearest(exact: list[Fraction]) -> tuple[Floats, Floats]:
+    """The nearest floats, and bounds on how far they are."""
+    values = [float(number) for number in exact]
+    pairs = zip(values, exact, strict=True)
+    errors = [0.0 if value == number else math.ulp(value) for value, number in pairs]
+    return np.array(values), np.array(errors)
+
+
+def sources(node: graph.Node) -> tuple[int, ...]:
+    """The nodes that this one reads."""
+    if isinstance(node, graph.Input):
+        return ()
+    return (node.left, node.right) if isinstance(node, graph.Sum) else (node.source,)
+
+
+def renumbered(node: graph.Node, place: Callable[[int], int]) -> graph.Node:
+    """The node, reading place(source) for each of its sources."""
+    if isinstance(node, graph.Input):
+        return node
+    if isinstance(node, graph.Sum):
+        return graph.Sum(place(node.left), place(node.right))
+    return dataclasses.replace(node, source=place(node.source))
