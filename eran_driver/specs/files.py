@@ -9,7 +9,7 @@ from typing import IO, cast
 
 from eran_driver.errors import InputError
 
-MAX_TEXT_BYTES = 128 << 20
+MAX_TEXT_BYTES = 64 << 20
 MAX_ARRAY_BYTES = 4 << 30
 ENCODING = "utf-8-sig"
 

@@ -49,13 +49,14 @@ class Box:
         coordinates that hold no float.
         """
         low, high = self.inner_lower, self.inner_upper
+        crossed = low > high
         wide = np.clip(np.nan_to_num(np.asarray(points, dtype=np.float64)), low, high)
+        wide = np.where(crossed, self.lower + (self.upper / 2 - self.lower / 2), wide)
         with np.errstate(over="ignore"):
             narrow = wide.astype(np.float32)
             narrow = np.where(narrow < low, np.nextafter(narrow, np.float32(np.inf)), narrow)
             narrow = np.where(narrow > high, np.nextafter(narrow, np.float32(-np.inf)), narrow)
         moved = np.where((low <= narrow) & (narrow <= high), narrow, wide)
-        crossed = low > high
         return moved, np.where(crossed, self.lower, moved), np.where(crossed, self.upper, moved)
 
 
@@ -134,7 +135,7 @@ class Property:
         """[..., clauses]: those left unproved by lower bounds on rows . y + offsets."""
         least = np.asarray(least)
         holds = np.where(self.strict, least > 0, least >= 0) & np.isfinite(least)
-        return np.logical_not(holds @ self.clauses.T)
+        return np.asarray(~(holds @ self.clauses.T))
 
     def proved(self, least: ArrayLike) -> Bools:
         """Whether lower bounds on rows . y + offsets prove the property. NaN proves nothing."""

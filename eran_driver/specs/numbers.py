@@ -1,0 +1,70 @@
+"""Exact decimals, and the floats on either side of them."""
+
+import math
+import re
+import sys
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eran_driver.errors import InputError
+from eran_driver.specs.files import quoted
+
+MAX_DIGITS = 1200
+"""Bounds the length of a number and its exponent. Any float64, written out in full, fits."""
+
+DECIMAL = re.compile(r"([+-]?)(?=\.?\d)(\d*+)(?:\.(\d*+))?(?:[eE]([+-]?\d++))?", re.ASCII)
+Ratio = tuple[int, int]
+"""A numerator and a positive denominator: a Fraction without the cost of reducing it."""
+
+_LARGEST = int(sys.float_info.max)
+
+
+def ratio(text: str) -> Ratio:
+    """The value of a decimal. Raises ValueError with the cause, for the caller to place."""
+    parts = DECIMAL.fullmatch(text)
+    if parts is None:
+        raise ValueError(f"{quoted(text)} is not a number; write it like 0.25 or -1e-3")
+    if len(text) > MAX_DIGITS:
+        raise ValueError(f"{quoted(text)} is past the limit of {MAX_DIGITS} digits; shorten it")
+    sign, whole, part, exponent = parts.groups("")
+    shift = int(exponent) if exponent else 0
+    if abs(shift) > MAX_DIGITS:
+        raise ValueError(f"the exponent of {quoted(text)} is past the limit of {MAX_DIGITS}")
+    shift -= len(part)
+    top, bottom = int(sign + whole + part), 1
+    if shift < 0:
+        bottom = 10**-shift
+    else:
+        top *= 10**shift
+    if len(whole) + len(part) + shift > 308 and abs(top) > _LARGEST * bottom:
+        raise ValueError(f"{quoted(text)} is too large for a 64-bit float")
+    return top, bottom
+
+
+def exact(text: str, where: str) -> Fraction:
+    """The value of a decimal; `where` opens the message if it is none."""
+    try:
+        return Fraction(*ratio(text.strip()))
+    except ValueError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def enclose(top: int, bottom: int) -> tuple[float, float]:
+    """The nearest floats below and above top / bottom, for bottom > 0. Equal if it is one."""
+    try:
+        near = top / bottom
+    except OverflowError:
+        return (sys.float_info.max, math.inf) if top > 0 else (-math.inf, -sys.float_info.max)
+    near_top, near_bottom = near.as_integer_ratio()
+    excess = near_top * bottom - top * near_bottom
+    if excess > 0:
+        return math.nextafter(near, -math.inf), near
+    return near, math.nextafter(near, math.inf) if excess else near
+
+
+def enclose_all(values: Sequence[Ratio]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    below, above = np.array([enclose(*value) for value in values]).reshape(-1, 2).T.copy()
+    return below, above
