@@ -1,0 +1,40 @@
+"""Imports TensorFlow, an extra, on first use, and keeps its logging off the terminal."""
+
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+
+from eran_driver.errors import InputError
+
+
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Discards what is written to the process's stderr, where TensorFlow's C++ side logs."""
+    sys.stderr.flush()
+    saved = os.dup(2)
+    try:
+        with open(os.devnull, "w") as nowhere, warnings.catch_warnings(action="ignore"):
+            os.dup2(nowhere.fileno(), 2)
+            yield
+    finally:
+        sys.stderr.flush()
+        os.dup2(saved, 2)
+        os.close(saved)
+
+
+def require_tensorflow(purpose: str) -> None:
+    """Call before importing a module that imports `tensorflow` or `keras`."""
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("KERAS_BACKEND", "tensorflow")
+    try:
+        with quiet():
+            import_module("tensorflow")
+            import_module("keras")
+    except ImportError as error:
+        raise InputError(
+            f"{purpose} needs TensorFlow ({error}). "
+            'Install it from the project\'s folder with: pip install ".[tensorflow]"'
+        ) from error

@@ -1,0 +1,1 @@
+"""`eran train`: seeded training of dense classifiers, plain or defended."""
