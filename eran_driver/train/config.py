@@ -118,7 +118,7 @@ def _recipes(config: dict[str, Any]) -> dict[str, Recipe]:
     networks = config.get("networks")
     if not isinstance(networks, dict) or not networks:
         raise InputError('it names no network; add [networks] with elu = { activation = "elu" }')
-    recipes = {}
+    recipes: dict[str, Recipe] = {}
     for name, table in networks.items():
         if not re.fullmatch(r"\w[\w.-]{0,99}", name):
             raise InputError(f"{name!r} cannot name a file; use letters, digits, _, . and -")

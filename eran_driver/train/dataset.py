@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from eran_driver._tensorflow import require_tensorflow
 from eran_driver.errors import InputError
-from eran_driver.samples.idx import read_idx
+from eran_driver.samples.idx import find_idx, read_idx
 
 Bytes = NDArray[np.uint8]
 
@@ -42,8 +42,8 @@ def as_pixels(images: Bytes) -> NDArray[np.float32]:
 def read_folder(folder: Path) -> Dataset:
     if not folder.is_dir():
         raise InputError(f"{folder}: not a folder; --data takes a folder of four IDX files")
-    train_images, train_labels = _read_part(folder, ("train",))
-    test_images, test_labels = _read_part(folder, ("t10k", "test"))
+    train_images, train_labels = _read_split(folder, "train")
+    test_images, test_labels = _read_split(folder, "test")
     if train_images.shape[1:] != test_images.shape[1:]:
         raise InputError(
             f"{folder}: the training images have shape {train_images.shape[1:]}, "
@@ -66,33 +66,18 @@ def download_mnist() -> Dataset:
     return Dataset(*train, *test)
 
 
-def _read_part(folder: Path, parts: tuple[str, ...]) -> tuple[Bytes, Bytes]:
-    images, labels = (_read_file(folder, parts, kind) for kind in ("images", "labels"))
-    if images.ndim < 2 or images.size == 0 or labels.shape != images.shape[:1]:
+def _read_split(folder: Path, split: str) -> tuple[Bytes, Bytes]:
+    images, labels = map(_read_bytes, find_idx(folder, split))
+    if images.ndim < 2 or labels.shape != images.shape[:1]:
         raise InputError(
-            f"{folder}: the {parts[0]} images have shape {images.shape} and their labels "
+            f"{folder}: the {split} images have shape {images.shape} and their labels "
             f"{labels.shape}; there must be one label for each image"
         )
     return images, labels
 
 
-def _read_file(folder: Path, parts: tuple[str, ...], kind: str) -> Bytes:
-    """A file may be there both packed and unpacked, as torchvision leaves it."""
-    endings = tuple(f"{part}-{kind}" for part in parts)
-    found = {
-        path.name.removesuffix(".gz"): path
-        for path in sorted(folder.iterdir(), reverse=True)
-        if path.is_file()
-        and not path.name.startswith(".")
-        and any(ending in path.name.lower().replace("_", "-") for ending in endings)
-    }
-    if len(found) != 1:
-        raise InputError(
-            f"{folder}: expected one IDX file with {' or '.join(endings)} in its name, "
-            f"found {', '.join(sorted(found)) or 'none'}"
-        )
-    (path,) = found.values()
+def _read_bytes(path: Path) -> Bytes:
     values = read_idx(path)
-    if values.dtype.kind not in "iu" or np.any((values < 0) | (values > 255)):
-        raise InputError(f"{path}: the {kind} must be whole numbers from 0 to 255")
+    if values.dtype.kind not in "iu" or values.min() < 0 or values.max() > 255:
+        raise InputError(f"{path}: training takes whole numbers from 0 to 255")
     return values.astype(np.uint8)
