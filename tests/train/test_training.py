@@ -109,7 +109,7 @@ def test_the_defence_buys_a_lower_interval_loss(data):
 
 def test_divergence_is_reported(data):
     with pytest.raises(InputError, match="diverged in epoch 1"):
-        fit(Recipe(hidden=(2,), learning_rate=1e30), read_folder(data), lambda epochs, loss: None)
+        fit(Recipe("elu", (8,), learning_rate=1e30), read_folder(data), lambda epochs, loss: None)
 
 
 @pytest.mark.parametrize(
