@@ -36,6 +36,7 @@ class Defence:
     box_weight: float = 0.1
     box_radius: float = 0.05
     box_steps: int = 5
+    box_ramp_epochs: float = 3.0
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def _are_widths(value: Any) -> bool:
 
 
 _POSITIVE: Rule = "a number above 0", lambda v: _is_number(v) and v > 0
-_WEIGHT: Rule = "a number, 0 or more", lambda v: _is_number(v) and v >= 0
+_UNSIGNED: Rule = "a number, 0 or more", lambda v: _is_number(v) and v >= 0
 _RADIUS: Rule = "a number from 0 to 1", lambda v: _is_number(v) and 0 <= v <= 1
 _RULES: dict[str, Rule] = {
     "activation": (f"one of {', '.join(ONNX_OPERATORS)}", lambda v: v in list(ONNX_OPERATORS)),
@@ -82,13 +83,14 @@ _RULES: dict[str, Rule] = {
     "mean": ("a number", _is_number),
     "std": _POSITIVE,
     "defended": ("true or false", lambda v: type(v) is bool),
-    "pgd_weight": _WEIGHT,
+    "pgd_weight": _UNSIGNED,
     "pgd_radius": _RADIUS,
     "pgd_steps": _whole(1, 1000),
     "pgd_restarts": _whole(1, 100),
-    "box_weight": _WEIGHT,
+    "box_weight": _UNSIGNED,
     "box_radius": _RADIUS,
     "box_steps": _whole(1, 1000),
+    "box_ramp_epochs": _UNSIGNED,
 }
 _DEFENCE_KEYS = [field.name for field in fields(Defence)]
 _TRAINING_KEYS = [key for key in _RULES if key not in _DEFENCE_KEYS]

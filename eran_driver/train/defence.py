@@ -14,11 +14,23 @@ def cross_entropy(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
 
 
 def defended_loss(
-    model: keras.Model, images: tf.Tensor, labels: tf.Tensor, defence: Defence, seed: tf.Tensor
+    model: keras.Model,
+    images: tf.Tensor,
+    labels: tf.Tensor,
+    defence: Defence,
+    seed: tf.Tensor,
+    epochs: tf.Tensor,
 ) -> tf.Tensor:
+    """The box grows from nothing with the `epochs` done.
+
+    Over a full box, a fresh network's interval loss is in the thousands, and the quickest way down
+    from there is to switch off every neuron.
+    """
+    ramp = defence.box_ramp_epochs
+    share = tf.minimum(epochs / ramp, 1.0) ** 2 if ramp else 1.0
     attacked = pgd(model, images, labels, defence, seed)
     reached = iterated_fgsm(model, images, labels, defence)
-    worst = worst_logits(model, images, tf.abs(reached - images), labels)
+    worst = worst_logits(model, images, share * tf.abs(reached - images), labels)
     attack_loss = cross_entropy(labels, model(attacked))
     return defence.pgd_weight * attack_loss + defence.box_weight * cross_entropy(labels, worst)
 

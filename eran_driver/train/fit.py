@@ -40,12 +40,14 @@ def fit(
     optimizer = keras.optimizers.Adam(float(recipe.learning_rate))
     optimizer.build(model.trainable_variables)
 
-    def descend(pixels: tf.Tensor, targets: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+    def descend(
+        pixels: tf.Tensor, targets: tf.Tensor, seed: tf.Tensor, epochs: tf.Tensor
+    ) -> tf.Tensor:
         with tf.GradientTape() as tape:
             if recipe.defence is None:
                 losses = cross_entropy(targets, model(pixels))
             else:
-                losses = defended_loss(model, pixels, targets, recipe.defence, seed)
+                losses = defended_loss(model, pixels, targets, recipe.defence, seed, epochs)
             loss = tf.reduce_mean(losses)
         optimizer.apply(tape.gradient(loss, model.trainable_variables))
         return loss
@@ -58,8 +60,9 @@ def fit(
         for done, start in enumerate(starts, 1):
             rows = order[start : start + recipe.batch_size]
             seed = random.integers(2**31, size=2, dtype=np.int32)
-            total += float(step(as_pixels(images[rows]), labels[rows], seed))
+            epochs = epoch + done / len(starts)
+            total += float(step(as_pixels(images[rows]), labels[rows], seed, np.float32(epochs)))
             if not np.isfinite(total):
                 raise InputError(f"training diverged in epoch {epoch + 1}; lower learning_rate")
-            report(epoch + done / len(starts), total / done)
+            report(epochs, total / done)
     return list(model.get_weights())

@@ -19,7 +19,9 @@ RECORDED = [
     if case["name"] == f"{case['flags'][1]}_deeppoly" and case["flags"][1].endswith((".tf", ".pyt"))
 ]
 DENSE = "Affine\n[[1, 2], [3, 4]]\n[5, 6]\n"
-CONV = "Conv2D\nAffine, filters=2, kernel_size=[1, 1], input_shape=[1, 2, 1]\n[[[[1, 10]]]]\n[0, 0]\n"
+CONV = (
+    "Conv2D\nAffine, filters=2, kernel_size=[1, 1], input_shape=[1, 2, 1]\n[[[[1, 10]]]]\n[0, 0]\n"
+)
 FIRST_FOUR = f"Affine\n{np.eye(4).tolist()}\n[0, 0, 0, 0]\n"
 
 

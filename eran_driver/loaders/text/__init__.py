@@ -60,11 +60,7 @@ def load(path: Path, input_size: int | None = None) -> Model:
 class _Reader:
     def __init__(self, lines: Iterator[str], *, pytorch: bool) -> None:
         self.line = 1
-        self._lines = (
-            (number, text)
-            for number, text in enumerate(map(str.strip, lines), 1)
-            if text and not text.startswith("#")
-        )
+        self._lines = self._filled(lines)
         self._pytorch = pytorch
         self._input: Tensor | None = None
         self._current: Tensor | None = None
@@ -75,8 +71,14 @@ class _Reader:
         self._declared: Normalisation | None = None
         self._declared_line = 0
 
+    def _filled(self, lines: Iterator[str]) -> Iterator[str]:
+        for number, text in enumerate(map(str.strip, lines), 1):
+            if text and not text.startswith("#"):
+                self.line = number
+                yield text
+
     def read(self) -> Model:
-        for count, (self.line, text) in enumerate(self._lines):
+        for count, text in enumerate(self._lines):
             limits.require(count, limits.NODES, "layers")
             word, settings = syntax.header(text)
             if word not in _KEYWORDS:
@@ -113,7 +115,7 @@ class _Reader:
         return dataclasses.replace(model, declared_normalisation=self._declared)
 
     def _next(self, what: str) -> str:
-        for self.line, text in self._lines:
+        for text in self._lines:
             return text
         raise Unsupported(f"the file ends before the {what} of {self._name}")
 

@@ -114,7 +114,6 @@ def integers(settings: Settings, key: str, count: int, least: int = 1) -> tuple[
     if len(items) != count or not all(
         re.fullmatch(r"[0-9]{1,9}", item) and int(item) >= least for item in items
     ):
-        raise Unsupported(
-            f"{key} must be {count} whole number(s), {least} or more, not {quoted(', '.join(items))}"
-        )
+        found = quoted(", ".join(items))
+        raise Unsupported(f"{key} must be {count} whole number(s), {least} or more, not {found}")
     return tuple(map(int, items))
