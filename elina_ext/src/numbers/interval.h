@@ -1,10 +1,113 @@
-/* Closed intervals of reals. */
+/* Closed intervals of reals, and their arithmetic.
+ *
+ * Rounding: FE_UPWARD. A lower end is minus an upper bound of the negated result. Overflow may make
+ * lo -infinity or hi +infinity, never the other way round, so sums are never NaN. */
 #ifndef EL_NUMBERS_INTERVAL_H
 #define EL_NUMBERS_INTERVAL_H
+
+#include <math.h>
 
 /* Both ends have their plain sign. */
 typedef struct {
     double lo, hi;
 } el_itv;
+
+/* Each gives b if a is NaN. */
+static inline double el_lesser(double a, double b)
+{
+    return a < b ? a : b;
+}
+
+static inline double el_greater(double a, double b)
+{
+    return a > b ? a : b;
+}
+
+/* The point of x nearest to t, and x.lo if t is NaN. */
+static inline double el_itv_clamp(el_itv x, double t)
+{
+    return el_lesser(el_greater(t, x.lo), x.hi);
+}
+
+/* A point of a finite x near its middle. */
+static inline double el_itv_middle(el_itv x)
+{
+    return el_itv_clamp(x, 0.5 * x.lo + 0.5 * x.hi);
+}
+
+static inline double el_itv_magnitude(el_itv x)
+{
+    return el_greater(-x.lo, x.hi);
+}
+
+static inline el_itv el_itv_point(double t)
+{
+    return (el_itv){t, t};
+}
+
+static inline el_itv el_itv_meet(el_itv a, el_itv b)
+{
+    return (el_itv){el_greater(a.lo, b.lo), el_lesser(a.hi, b.hi)};
+}
+
+static inline el_itv el_itv_neg(el_itv a)
+{
+    return (el_itv){-a.hi, -a.lo};
+}
+
+static inline el_itv el_itv_add(el_itv a, el_itv b)
+{
+    return (el_itv){-(-a.lo - b.lo), a.hi + b.hi};
+}
+
+static inline el_itv el_itv_sub(el_itv a, el_itv b)
+{
+    return el_itv_add(a, el_itv_neg(b));
+}
+
+/* For radius >= 0. */
+static inline el_itv el_itv_widen(el_itv a, double radius)
+{
+    return (el_itv){-(radius - a.lo), a.hi + radius};
+}
+
+/* Encloses a * b, for finite a and b. */
+static inline el_itv el_itv_product(double a, double b)
+{
+    return (el_itv){-(-a * b), a * b};
+}
+
+/* For a finite factor, which is not zero if an end of a is infinite. */
+static inline el_itv el_itv_scale(el_itv a, double factor)
+{
+    if (factor < 0)
+        a = el_itv_neg(a);
+    return (el_itv){-(-a.lo * fabs(factor)), a.hi * fabs(factor)};
+}
+
+/* For a finite divisor > 0. */
+static inline el_itv el_itv_divide(el_itv a, double divisor)
+{
+    return (el_itv){-(-a.lo / divisor), a.hi / divisor};
+}
+
+/* For a.lo >= 0 and b.lo >= 0, without zero times infinity. */
+static inline el_itv el_itv_mul_positive(el_itv a, el_itv b)
+{
+    return (el_itv){-(-a.lo * b.lo), a.hi * b.hi};
+}
+
+/* For a finite a with a.lo >= 0, and b.lo > 0. */
+static inline el_itv el_itv_div_positive(el_itv a, el_itv b)
+{
+    return (el_itv){-(-a.lo / b.hi), a.hi / b.lo};
+}
+
+/* Encloses any real that lies within 16 * 2^-52 * |estimate| + 2^-1000 of a finite estimate. The
+ * elementary functions are proved to be that close; the second term covers underflow. */
+static inline el_itv el_itv_around(double estimate)
+{
+    return el_itv_widen(el_itv_point(estimate), fabs(estimate) * 0x1p-48 + 0x1p-1000);
+}
 
 #endif

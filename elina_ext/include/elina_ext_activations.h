@@ -1,0 +1,34 @@
+/* Activations and elementary functions one at a time, for elina_ext/activations.py alone. This is
+ * no public interface. The contract at the top of elina_ext.h applies. */
+#ifndef ELINA_EXT_ACTIVATIONS_H
+#define ELINA_EXT_ACTIVATIONS_H
+
+#include "elina_ext.h"
+
+/* The registered names; NULL past the last. */
+const char *el_activation_name(size_t index);
+
+/* A question about an interval [lo, hi], and the numbers that answer it. */
+typedef enum {
+    EL_ASK_RELAX,         /* slope and cut below, slope and cut above, the range */
+    EL_ASK_CUTS,          /* the least and greatest cut for `slope` */
+    EL_ASK_BRANCH,        /* is it affine, is it piecewise affine, the split point or NaN */
+    EL_ASK_RUNTIME_ERROR, /* the float32 allowance */
+    EL_ASK_ESTIMATE       /* value and slope at lo */
+} el_activation_question;
+
+/* given is [count][3]: lo <= hi and slope, all finite. answers is [count][6]. */
+el_status el_activation_ask(const char *name, const double *parameters, size_t parameter_count,
+                            el_activation_question question, unsigned flags, size_t count,
+                            const double *given, double *answers);
+
+/* Encloses "exp", "expm1", "log", "log1p", "logistic", "tanh" or "normal", on the domains of
+ * numbers/elementary.h. answers is [count][4]: the value, then the slope or NaN. */
+el_status el_elementary_enclose(const char *name, size_t count, const double *x, double *answers);
+
+/* Encloses log(sum of exp(t[j])), for all t[j] in [lower[j], upper[j]], in each of `count` rows of
+ * `width` > 0 numbers. Ends may be infinite outward. answers is [count][2]. */
+el_status el_enclose_log_sum_exp(size_t count, size_t width, const double *lower,
+                                 const double *upper, double *answers);
+
+#endif

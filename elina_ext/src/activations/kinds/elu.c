@@ -1,0 +1,43 @@
+/* Elu(alpha >= 0): alpha (e^x - 1) below zero, and x above. */
+#include "activations/exponential_unit.h"
+
+static bool valid(const double *alpha)
+{
+    return *alpha >= 0 && isfinite(*alpha);
+}
+
+static void describe(const double *alpha, el_outline *outline)
+{
+    el_unit_describe(outline, *alpha, 1);
+}
+
+static el_sample curve(const double *alpha, double x)
+{
+    el_jet at = el_enclose_expm1(x);
+    el_itv slope = el_itv_scale(at.slope, *alpha);
+    return (el_sample){x, el_itv_scale(at.value, *alpha), slope, slope.hi};
+}
+
+static double touch(const double *alpha, double slope, el_bend bend)
+{
+    (void)bend;
+    return log(slope / *alpha);
+}
+
+static double runtime_error(const double *alpha, el_itv x)
+{
+    return el_unit_runtime_error(x, *alpha);
+}
+
+static el_guess estimate(const double *alpha, double x)
+{
+    if (x > 0)
+        return (el_guess){x, 1};
+    double value = *alpha * expm1(x);
+    return (el_guess){value, value + *alpha};
+}
+
+const el_activation el_act_elu = {
+    .name = "Elu", .parameter_count = 1, .valid = valid, .describe = describe, .curve = curve,
+    .touch = touch, .choose = el_unit_choose, .runtime_error = runtime_error, .estimate = estimate,
+};

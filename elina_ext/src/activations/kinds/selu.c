@@ -1,0 +1,47 @@
+/* Selu(alpha >= 0, gamma > 0): gamma alpha (e^x - 1) below zero, and gamma x above. */
+#include "activations/exponential_unit.h"
+
+enum { ALPHA, GAMMA };
+
+static bool valid(const double *p)
+{
+    return p[ALPHA] >= 0 && p[GAMMA] > 0 && isfinite(p[ALPHA] * p[GAMMA]);
+}
+
+static void describe(const double *p, el_outline *outline)
+{
+    el_unit_describe(outline, p[ALPHA] * p[GAMMA], p[GAMMA]);
+}
+
+static el_sample curve(const double *p, double x)
+{
+    el_jet at = el_enclose_expm1(x);
+    el_itv slope = el_itv_scale(el_itv_scale(at.slope, p[ALPHA]), p[GAMMA]);
+    return (el_sample){x, el_itv_scale(el_itv_scale(at.value, p[ALPHA]), p[GAMMA]), slope, slope.hi};
+}
+
+static double touch(const double *p, double slope, el_bend bend)
+{
+    (void)bend;
+    return log(slope / (p[ALPHA] * p[GAMMA]));
+}
+
+static double runtime_error(const double *p, el_itv x)
+{
+    double line = 2 * EL_FLOAT32_UNIT * p[GAMMA] * el_greater(x.hi, 0);
+    double underflow = EL_FLOAT32_TINY * (1 + p[GAMMA]);
+    return el_greater(line, el_unit_runtime_error(x, p[ALPHA] * p[GAMMA])) + underflow;
+}
+
+static el_guess estimate(const double *p, double x)
+{
+    if (x > 0)
+        return (el_guess){p[GAMMA] * x, p[GAMMA]};
+    double depth = p[ALPHA] * p[GAMMA], value = depth * expm1(x);
+    return (el_guess){value, value + depth};
+}
+
+const el_activation el_act_selu = {
+    .name = "Selu", .parameter_count = 2, .valid = valid, .describe = describe, .curve = curve,
+    .touch = touch, .choose = el_unit_choose, .runtime_error = runtime_error, .estimate = estimate,
+};

@@ -1,0 +1,156 @@
+#include "activations/slopes.h"
+
+#define MOST_HULL_STEPS 12
+/* The hull search ends when its line could move by this share of its gap at the middle. */
+#define HULL_TOLERANCE 0x1p-7
+/* Beside a jump, steeper lines would gain little and invite overflow. */
+#define STEEPEST_JUMP 0x1p20
+
+typedef struct {
+    double x, y;
+} point;
+
+static point point_of(const el_sample *at)
+{
+    return (point){at->x, at->value.lo};
+}
+
+/* The slope through two points of the graph. On a narrow interval the quotient is mostly rounding
+ * noise, so it is held to the slopes that the function has. */
+static double slope_through(const el_outline *outline, point a, point b)
+{
+    el_itv possible = {0, STEEPEST_JUMP};
+    if (!outline->jumps) {
+        possible = (el_itv){INFINITY, -INFINITY};
+        for (size_t i = 0; i < outline->count; i++) {
+            double left = outline->pieces[i].left.slope.lo;
+            double right = outline->pieces[i].right.slope.lo;
+            possible.lo = el_lesser(el_lesser(left, right), possible.lo);
+            possible.hi = el_greater(el_greater(left, right), possible.hi);
+        }
+    }
+    return el_itv_clamp(possible, (b.y - a.y) / (b.x - a.x));
+}
+
+static point first_point(const el_outline *outline)
+{
+    return point_of(&outline->pieces[0].left);
+}
+
+static point last_point(const el_outline *outline)
+{
+    return point_of(&outline->pieces[outline->count - 1].right);
+}
+
+double el_chord_slope(const el_outline *outline)
+{
+    return slope_through(outline, first_point(outline), last_point(outline));
+}
+
+/* The last piece that starts at or before t. */
+static el_piece *piece_at(el_outline *outline, double t)
+{
+    size_t i = outline->count - 1;
+    while (i > 0 && outline->pieces[i].span.lo > t)
+        i--;
+    return &outline->pieces[i];
+}
+
+double el_tangent_slope(el_outline *outline, double t)
+{
+    return el_piece_sample(outline, piece_at(outline, t), t).slope.lo;
+}
+
+/* How far p lies to one side of the line through `anchor`. */
+static double beyond(point p, int side, point anchor, double slope)
+{
+    return side * ((p.y - anchor.y) - slope * (p.x - anchor.x));
+}
+
+/* About the point of the graph that lies furthest to one side of the line through `anchor`. */
+static point furthest(el_outline *outline, int side, point anchor, double slope)
+{
+    point best = anchor;
+    double most = 0;
+    for (size_t i = 0; i < outline->count; i++) {
+        el_piece *piece = &outline->pieces[i];
+        point p = point_of(&piece->left), right = point_of(&piece->right);
+        if ((int)piece->bend == side)
+            p = point_of(el_piece_extreme(outline, piece, slope, 0x1p-4));
+        else if (beyond(right, side, p, slope) > 0)
+            p = right;
+        double distance = beyond(p, side, anchor, slope);
+        if (distance > most) {
+            most = distance;
+            best = p;
+        }
+    }
+    return best;
+}
+
+/* The slope of the hull at the middle. A chord from a to b spans the middle, and whichever point
+ * lies furthest beyond it replaces the end on its own side, until none does. */
+static double hull_slope(el_outline *outline, int side, const el_sample *middle, el_bend bend)
+{
+    point a = first_point(outline), b = last_point(outline), centre = point_of(middle);
+    double slope = middle->slope.lo;
+    if ((int)bend != -side) {
+        point p = furthest(outline, side, centre, slope);
+        if (beyond(p, side, centre, slope) <= 4 * (middle->value.hi - middle->value.lo))
+            return slope;
+        a = p.x < centre.x ? p : centre;
+        b = p.x < centre.x ? centre : p;
+    }
+    for (int step = 0; step < MOST_HULL_STEPS; step++) {
+        slope = slope_through(outline, a, b);
+        point p = furthest(outline, side, a, slope);
+        if (!(beyond(p, side, a, slope) > HULL_TOLERANCE * fabs(beyond(centre, side, a, slope))))
+            break;
+        *(p.x < centre.x ? &a : &b) = p;
+    }
+    return slope;
+}
+
+el_slopes el_choose_least_area(el_outline *outline, unsigned flags)
+{
+    (void)flags;
+    double t = el_itv_middle(outline->x);
+    el_piece *piece = piece_at(outline, t);
+    el_sample middle = el_piece_sample(outline, piece, t);
+    double below = hull_slope(outline, EL_BELOW, &middle, piece->bend);
+    return (el_slopes){below, hull_slope(outline, EL_ABOVE, &middle, piece->bend)};
+}
+
+el_slopes el_choose_convex(el_outline *outline, unsigned flags)
+{
+    double chord = el_chord_slope(outline);
+    if (flags & EL_RELAX_PARALLEL)
+        return (el_slopes){chord, chord};
+    return (el_slopes){el_tangent_slope(outline, el_itv_middle(outline->x)), chord};
+}
+
+/* Within 0.2%, the d >= 0 whose tangent to tanh passes through the graph at -z, for z >= 0. */
+static inline double tanh_tangent_point(double z)
+{
+    if (z > 12)
+        return 0.5 * log(2 * z + log(2 * z) - 1);
+    return z * (0.5 + z * (0.15121418 + z * 0.05257618)) /
+           (1 + z * (0.29996927 + z * (0.21451468 + z * 0.0215102)));
+}
+
+el_slopes el_choose_s_curve(el_outline *outline, double rate)
+{
+    /* The hull above follows the curve from `rise` on, and the hull below does up to `fall`. */
+    el_itv x = outline->x;
+    double rise = tanh_tangent_point(rate * el_greater(-x.lo, 0)) * (1 / rate);
+    double fall = -tanh_tangent_point(rate * el_greater(x.hi, 0)) * (1 / rate);
+    double middle = el_itv_middle(x), chord = el_chord_slope(outline);
+    el_slopes chosen = {chord, chord};
+    if (fall > x.lo)
+        chosen.below = el_piece_sample(outline, outline->pieces, el_lesser(fall, middle)).slope.lo;
+    if (rise < x.hi) {
+        el_piece *last = &outline->pieces[outline->count - 1];
+        chosen.above = el_piece_sample(outline, last, el_greater(rise, middle)).slope.lo;
+    }
+    return chosen;
+}
