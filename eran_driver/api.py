@@ -1,0 +1,236 @@
+"""The public Python API. docs/api.md has examples, which the tests run."""
+
+import math
+import os
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from elina_ext.core import Analysis
+from elina_ext.graph import Floats, Indices
+from eran_driver import loaders
+from eran_driver.errors import InputError
+from eran_driver.model import Model
+from eran_driver.samples.lookup import resolve_network
+from eran_driver.samples.samples import Samples, class_numbers
+from eran_driver.specs.form import Box, Case, Property
+from eran_driver.verify import prepare, regions
+from eran_driver.verify.confirm import evaluate
+from eran_driver.verify.enclose import covered, engine_options, tail_bounds
+from eran_driver.verify.radius import certified_radii
+from eran_driver.verify.result import Result
+from eran_driver.verify.robustness import Neighbourhoods, verify_samples
+from eran_driver.verify.settings import Settings, thread_count
+
+Condition = tuple[ArrayLike, float]
+"""(row, offset) stands for row . outputs + offset > 0."""
+
+_DEFAULTS = Settings()
+
+
+@dataclass(frozen=True, eq=False)
+class LayerBounds:
+    """Bounds on every neuron of one layer."""
+
+    name: str
+    lower: Floats
+    upper: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class LinearBounds:
+    """lower_slopes @ x + lower_offsets <= outputs <= upper_slopes @ x + upper_offsets."""
+
+    lower_slopes: Floats
+    lower_offsets: Floats
+    upper_slopes: Floats
+    upper_offsets: Floats
+
+
+def load(
+    source: object,
+    *,
+    mean: ArrayLike | None = None,
+    std: ArrayLike | None = None,
+) -> "Network":
+    """Reads a network from a path, an `onnx.ModelProto` or a Keras model.
+
+    With `mean` or `std` it receives (x - mean) / std, unless its graph already normalises.
+    """
+    if isinstance(source, str | os.PathLike):
+        source = resolve_network(os.fspath(source))
+    model = loaders.load(source)
+    lists = (None if part is None else _array(part, "mean or std").ravel() for part in (mean, std))
+    given = prepare.explicit(*(None if part is None else part.tolist() for part in lists))
+    notes = list(model.notes)
+    if given is not None and model.own_normalisation is not None:
+        notes.append("the graph normalises its own input, so mean and std are ignored")
+    for note in notes:
+        warnings.warn(note, stacklevel=2)
+    return Network(prepare.apply(model, prepare.choose(model, given, None)))
+
+
+class Network:
+    """Made by `load`. It never changes, and threads may share it.
+
+    An input is flat or has `input_shape`. Outputs, bounds and counterexamples are flat.
+    """
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._engine = model.network
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """Without the batch axis."""
+        return self._model.input_shape
+
+    @property
+    def outputs(self) -> int:
+        return self._model.outputs
+
+    def evaluate(self, inputs: ArrayLike) -> Floats:
+        """The outputs [count, outputs] for a batch of inputs, in plain float64 arithmetic."""
+        return evaluate(self._model, self._batch(inputs), engine_options(_DEFAULTS))
+
+    def verify(
+        self,
+        lower: ArrayLike,
+        upper: ArrayLike,
+        wanted: int | Sequence[Sequence[Condition]],
+        settings: Settings = _DEFAULTS,
+    ) -> Result:
+        """Proves on a box that class `wanted` wins, or that each clause has a true condition."""
+        if isinstance(wanted, int | np.integer):
+            claim = Property.label_wins(wanted, self.outputs)
+        else:
+            claim = conditions(wanted, self.outputs)
+        return regions.verify_case(self._model, Case(self._box(lower, upper), claim), settings)
+
+    def verify_vnnlib(self, path: str | os.PathLike[str], settings: Settings = _DEFAULTS) -> Result:
+        """`verified` is VNN-COMP's unsat, and `unsafe` its sat."""
+        from eran_driver.specs.vnnlib import read_vnnlib
+
+        return regions.verify_specification(self._model, read_vnnlib(os.fspath(path)), settings)
+
+    def verify_samples(
+        self,
+        inputs: ArrayLike,
+        labels: ArrayLike,
+        epsilon: ArrayLike,
+        settings: Settings = _DEFAULTS,
+        *,
+        clip: bool = True,
+        targets: ArrayLike | None = None,
+    ) -> list[Result]:
+        """Proves that each input keeps its label within `epsilon`: one radius, or one each.
+
+        The inputs are taken as they are. `clip` keeps the regions within [0, 1].
+        """
+        asked = self._neighbourhoods(inputs, labels, clip, targets)
+        return list(
+            verify_samples(self._model, asked, _array(epsilon, "epsilon").tolist(), settings)
+        )
+
+    def certified_radius(
+        self,
+        inputs: ArrayLike,
+        labels: ArrayLike,
+        settings: Settings = _DEFAULTS,
+        *,
+        clip: bool = True,
+        limit: float = 1.0,
+    ) -> list[Result]:
+        """Finds each input's `proved_radius` and `broken_radius`, up to `limit`."""
+        asked = self._neighbourhoods(inputs, labels, clip, None)
+        largest = Fraction(float(_array(limit, "limit")))
+        return list(certified_radii(self._model, asked, largest, settings))
+
+    def layer_bounds(
+        self, lower: ArrayLike, upper: ArrayLike, settings: Settings = _DEFAULTS
+    ) -> list[LayerBounds]:
+        """Bounds over a box on every step of the network, from the input to the outputs."""
+        model, analysis = self._model, self._analysis(lower, upper, settings)
+        layers = [LayerBounds(name, *analysis.bounds(at)) for at, name in enumerate(model.names)]
+        if model.tail is not None:
+            logits = layers[-1].lower[None], layers[-1].upper[None]
+            low, high, _ = tail_bounds(model.tail, *logits, engine_options(settings))
+            layers.append(LayerBounds(model.tail.name, low[0], high[0]))
+        return layers
+
+    def linear_bounds(
+        self, lower: ArrayLike, upper: ArrayLike, settings: Settings = _DEFAULTS
+    ) -> LinearBounds:
+        """Planes below and above each output over a box; before a final Softmax, its logits."""
+        each = np.eye(self.outputs)
+        slopes, cuts = self._analysis(lower, upper, settings).linear(np.vstack([each, -each]))
+        count = self.outputs
+        return LinearBounds(slopes[:count], cuts[:count], -slopes[count:], -cuts[count:])
+
+    def _analysis(self, lower: ArrayLike, upper: ArrayLike, settings: Settings) -> Analysis:
+        box, options = self._box(lower, upper), engine_options(settings, thread_count(settings))
+        return Analysis(self._engine, *covered(box.lower, box.upper, options), options)
+
+    def _batch(self, inputs: ArrayLike) -> Floats:
+        values, model = _array(inputs, "an input"), self._model
+        have, want = (
+            [n for n in shape if n != 1] for shape in (values.shape[1:], self.input_shape)
+        )
+        fits = have == want or (math.prod(have) == model.inputs and 1 in (len(have), len(want)))
+        if not (values.ndim and fits):
+            raise InputError(
+                f"got inputs of shape {values.shape[1:]}, but the network takes "
+                f"{self.input_shape}, or {model.inputs} flat values"
+            )
+        return values.reshape(len(values), model.inputs)
+
+    def _box(self, lower: ArrayLike, upper: ArrayLike) -> Box:
+        return Box.exact(*(self._batch(_array(end, "a box")[None])[0] for end in (lower, upper)))
+
+    def _neighbourhoods(
+        self, inputs: ArrayLike, labels: ArrayLike, clip: bool, targets: ArrayLike | None
+    ) -> Neighbourhoods:
+        values = self._batch(inputs)
+        if clip and values.size and not (values.min() >= 0 and values.max() <= 1):
+            raise InputError(
+                f"the inputs run from {values.min():g} to {values.max():g}, outside [0, 1]; "
+                "divide pixels by 255, or pass clip=False"
+            )
+
+        def classes(given: ArrayLike, name: str) -> Indices:
+            numbers = _array(given, name)
+            if numbers.shape != (len(values),):
+                raise InputError(f"got {name} of shape {numbers.shape} for {len(values)} inputs")
+            return class_numbers(numbers, name).astype(np.intp)
+
+        samples = Samples(values, classes(labels, "labels"), self.input_shape, False, clip)
+        asked = Neighbourhoods(samples)
+        return asked if targets is None else replace(asked, targets=classes(targets, "targets"))
+
+
+def conditions(clauses: Sequence[Sequence[Condition]], outputs: int) -> Property:
+    """The property that every clause has a condition that holds."""
+    try:
+        atoms = [(at, row, offset) for at, clause in enumerate(clauses) for row, offset in clause]
+        rows = np.array([row for _, row, _ in atoms], dtype=np.float64).reshape(len(atoms), outputs)
+    except (TypeError, ValueError):
+        raise InputError(
+            f"give a class, or a list of clauses, each a list of (row of {outputs} numbers, offset)"
+        ) from None
+    offsets = _array([offset for _, _, offset in atoms], "an offset")
+    members = np.arange(len(clauses))[:, None] == np.array([at for at, _, _ in atoms])
+    return Property(_array(rows, "a row"), offsets, offsets, np.ones(len(atoms), bool), members)
+
+
+def _array(values: ArrayLike, name: str) -> Floats:
+    try:
+        array = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} is not an array of numbers: {error}") from None
+    if not np.isfinite(array).all():
+        raise InputError(f"{name} holds NaN or infinity")
+    return array

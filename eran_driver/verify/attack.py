@@ -1,0 +1,172 @@
+"""A batched gradient search for points that break a property. It proposes; `confirm` decides.
+
+A trial is a starting point and one clause, and descends the greatest of that clause's atoms.
+Every query sees the same random numbers, so a result does not depend on the rest of its batch.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from elina_ext import graph
+from elina_ext.core import Options
+from elina_ext.graph import Floats, Indices
+from eran_driver.model import Model
+from eran_driver.specs.form import Bools, Box, Property
+from eran_driver.verify.enclose import compares_logits
+
+_FIRST_CLAUSES = 10
+"""The opening round tries this many clauses, the nearest to failing first."""
+_FEW_INPUTS = 32
+"""Up to here, random points cover a box well enough to choose the starts among them."""
+_POINTS_A_START = 128
+_BLOCK_VALUES = 1 << 16
+"""Trials descend in blocks of about this many numbers, which stay in the cache."""
+
+
+class Attack:
+    """The state of the search on a batch of queries. Later rounds cost more, up to a point."""
+
+    def __init__(
+        self, model: Model, boxes: Box, wanted: Property, open_clauses: Bools, seed: int
+    ) -> None:
+        self._model, self._wanted, self._seed = model, wanted, seed
+        self._lower = np.minimum(boxes.inner_lower, boxes.inner_upper)
+        self._upper = np.maximum(boxes.inner_lower, boxes.inner_upper)
+        self._open = open_clauses
+        self._atoms = _atom_table(wanted.clauses)
+        tail = model.tail
+        on_logits = tail is None or compares_logits(tail, wanted.rows, wanted.offsets_up).all()
+        self._tail = None if on_logits else tail
+        self._lowest = np.full(open_clauses.shape, np.inf)
+        """[queries, clauses]: the least margin met so far."""
+        self.points = self._lower / 2 + self._upper / 2
+        self.margins = np.full(len(self.points), np.inf)
+        """The best point of each query's latest round, and its margin: a violation if negative."""
+
+    def trials(self, number: int) -> int:
+        """How many trials a query gets in round `number`."""
+        return (_FIRST_CLAUSES, 2)[number] if number < 2 else min(3 << (number - 1), 192)
+
+    def round(self, number: int, queries: Indices, options: Options) -> None:
+        """0 is a short descent on many clauses, 1 polishes the best, and the rest restart."""
+        options = replace(options, precision="float32")
+        with np.errstate(all="ignore"):
+            if number == 0:
+                self._lowest[queries] = self._clause_margins(queries, self.points[queries], options)
+            plans = [self._plan(number, query, options) for query in queries]
+            owners = np.repeat(queries, [len(clauses) for clauses, _ in plans])
+            clauses, points = (np.concatenate(parts) for parts in zip(*plans, strict=True))
+            margins = np.empty(len(owners))
+            size = max(_BLOCK_VALUES // points.shape[1], 8 * options.threads)
+            for start in range(0, len(owners), size):
+                block = slice(start, start + size)
+                margins[block], points[block] = self._descend(
+                    owners[block], clauses[block], points[block], number, options
+                )
+        np.fmin.at(self._lowest, (owners, clauses), margins)
+        for query in queries:
+            own = np.flatnonzero(owners == query)
+            best = own[margins[own].argmin()]
+            self.points[query], self.margins[query] = points[best], margins[best]
+
+    def _plan(self, number: int, query: int, options: Options) -> tuple[Indices, Floats]:
+        """The clause and the start of each of a query's trials."""
+        candidates = np.flatnonzero(self._open[query])
+        ranked = candidates[np.argsort(self._lowest[query, candidates], kind="stable")]
+        count = self.trials(number)
+        if number < 2:
+            return ranked[:count], np.tile(self.points[query], (len(ranked[:count]), 1))
+
+        lower, upper = self._lower[query], self._upper[query]
+        random = np.random.default_rng((self._seed, number))
+        sifted = np.count_nonzero(upper > lower) <= _FEW_INPUTS and len(lower) <= 4 * _FEW_INPUTS
+        shape = (count * _POINTS_A_START if sifted else count, len(lower))
+        # Violations gather on a box's faces, so many coordinates are drawn there.
+        shares = random.uniform(-0.25, 1.25, shape).clip(0, 1)
+        points = lower * (1 - shares) + upper * shares
+        clauses = np.resize(ranked[: (count + 1) // 2], count)
+        if not sifted:
+            return clauses, points
+        # The best of each small group, and not the best overall, keeps the starts varied.
+        margins = self._clause_margins(np.array([query]), points, options)
+        groups = margins.reshape(count, _POINTS_A_START, -1)[np.arange(count), :, clauses]
+        return clauses, points[np.arange(count) * _POINTS_A_START + groups.argmin(axis=1)]
+
+    def _outputs(self, points: Floats, options: Options) -> Floats:
+        logits = self._model.network.evaluate(points, options)
+        return logits if self._tail is None else self._tail.apply(logits)
+
+    def _clause_margins(self, queries: Indices, points: Floats, options: Options) -> Floats:
+        rows, offsets = self._wanted.rows[queries], self._wanted.offsets_up[queries]
+        values = np.einsum("...ao,...o->...a", rows, self._outputs(points, options)) + offsets
+        return self._wanted.clause_margins(values)
+
+    def _descend(
+        self, owners: Indices, clauses: Indices, points: Floats, number: int, options: Options
+    ) -> tuple[Floats, Floats]:
+        """Signed gradient steps of shrinking size. Returns each trial's best margin and point."""
+        lower, upper = self._lower[owners], self._upper[owners]
+        atoms = owners[:, None], self._atoms[clauses]
+        rows, offsets = self._wanted.rows[atoms], self._wanted.offsets_up[atoms]
+        reach = upper / 2 - lower / 2
+        if points.shape[1] <= _FEW_INPUTS:
+            rates = np.geomspace(0.5 if number == 0 else 0.05, 2e-4, 50)
+        else:
+            rates = np.geomspace(0.8, 0.15, 8) if number == 0 else np.geomspace(0.6, 0.02, 40)
+
+        least, best = np.full(len(points), np.inf), points.copy()
+        velocity, step = np.zeros_like(points), np.empty_like(points)
+        for rate in (*rates, 0.0):
+            margins, gradients = self._slope(points, rows, offsets, options)
+            better = margins < least
+            least[better], best[better] = margins[better], points[better]
+            velocity *= 0.5
+            velocity += gradients
+            # Unlike a sign, this stays finite where the gradient is not.
+            np.copysign(reach, velocity, out=step)
+            step *= rate
+            points -= step
+            np.minimum(np.maximum(points, lower, out=points), upper, out=points)
+        return least, best
+
+    def _slope(
+        self, points: Floats, rows: Floats, offsets: Floats, options: Options
+    ) -> tuple[Floats, Floats]:
+        """The greatest of each point's atoms, and a direction in which it grows."""
+        network = self._model.network
+        if rows.shape[1] == 1 and self._tail is None:
+            outputs, gradients = network.gradient(points, rows[:, 0], options)
+            return np.einsum("to,to->t", rows[:, 0], outputs) + offsets[:, 0], gradients
+
+        outputs = self._outputs(points, options)
+        values = np.einsum("tao,to->ta", rows, outputs) + offsets
+        margins = values.max(axis=1)
+        # Following the greatest atom alone zigzags, so those near it share in the direction.
+        nearness = (values - margins[:, None]) / (np.abs(margins[:, None]) / 2 + 1e-30)
+        weights = np.exp(nearness)
+        row = np.einsum("ta,tao->to", weights / weights.sum(axis=1, keepdims=True), rows)
+        if self._tail is not None:
+            groups, logarithms = self._tail.groups, self._tail.name == "LogSoftmax"
+            shares = np.exp(outputs[:, groups]) if logarithms else outputs[:, groups]
+            pulled = row[:, groups] if logarithms else row[:, groups] * shares
+            row[:, groups] = pulled - shares * pulled.sum(axis=-1, keepdims=True)
+        return margins, network.gradient(points, np.nan_to_num(row), options)[1]
+
+
+def _atom_table(clauses: Bools) -> Indices:
+    """[clauses, most atoms in one]: each clause's atoms, repeated to fill its line."""
+    width = int(clauses.sum(axis=1).max(initial=1))
+    lines = [np.resize(np.flatnonzero(clause), width) for clause in clauses]
+    return np.array(lines, dtype=np.intp).reshape(len(clauses), width)
+
+
+def work_of_a_pass(model: Model) -> int:
+    """Roughly the multiply-adds of one evaluation, to size an attack without reading a clock."""
+    work = 50 * sum(model.sizes)
+    for node, size in zip(model.nodes, model.sizes, strict=True):
+        if isinstance(node, graph.Dense | graph.Sparse):
+            work += node.weights.size
+        elif isinstance(node, graph.Conv):
+            work += size * node.filters[..., 0].size
+    return work

@@ -1,0 +1,122 @@
+"""Sound bounds on conditions over a model's outputs, through a Softmax tail if it has one."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from elina_ext.core import Options
+from elina_ext.graph import Floats
+from eran_driver.model import Model
+from eran_driver.specs.form import Bools
+from eran_driver.specs.numbers import enclose as floats_around
+from eran_driver.tail import Tail
+from eran_driver.verify.settings import Settings
+
+_SMALLEST_SHARE = 1e-30
+"""A Softmax output above this is far from underflow in float32."""
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    """The first axis is the query."""
+
+    margins: Floats
+    """Lower bounds on row . output + offset."""
+    lower: Floats
+    upper: Floats
+    rows: Floats
+    offsets: Floats
+    """The conditions restated on the last node. Where one is positive, so is the original."""
+
+
+def engine_options(settings: Settings, threads: int = 1) -> Options:
+    zonotopes = settings.domain.endswith("zono")
+    return Options(
+        parallel_lines=zonotopes,
+        min_slope=settings.elu_relaxation == "min_slope",
+        flat_relu=not (settings.use_default_heuristic or zonotopes),
+        float32_runtime=settings.arithmetic == "float32",
+        threads=threads,
+    )
+
+
+def covered(lower: Floats, upper: Floats, options: Options) -> tuple[Floats, Floats]:
+    """The box to analyse. A float32 runtime first rounds its input, which may leave the region."""
+    if not options.float32_runtime:
+        return lower, upper
+    return -_up_to_float32(-lower), _up_to_float32(upper)
+
+
+def _up_to_float32(values: Floats) -> Floats:
+    """Past float32's range a value stays as it is: the engine then finds the overflow."""
+    with np.errstate(over="ignore"):
+        near = values.astype(np.float32)
+        above = np.where(near < values, np.nextafter(near, np.float32(np.inf)), near)
+    return np.where(np.isfinite(above), above, values)
+
+
+def enclose(
+    model: Model, lower: Floats, upper: Floats, rows: Floats, offsets: Floats, options: Options
+) -> Enclosure:
+    """Analyses the boxes lower[count, inputs] to upper, each with rows[count, atoms, outputs]."""
+    found = model.network.bound(*covered(lower, upper, options), rows, offsets, options)
+    if model.tail is None:
+        return Enclosure(found.margins, found.lower, found.upper, rows, offsets)
+
+    low, high, slack = tail_bounds(model.tail, found.lower, found.upper, options)
+    direct = compares_logits(model.tail, rows, offsets)
+    margins, restated = found.margins, offsets
+    if options.float32_runtime:
+        if model.tail.name == "Softmax":
+            direct &= ~((rows > 0) & (low[:, None] < _SMALLEST_SHARE)).any(axis=-1)
+        direct &= np.isfinite(slack)
+        with np.errstate(invalid="ignore"):
+            allowance = 2 * slack * np.abs(rows).sum(axis=-1)
+            margins, restated = np.nextafter([margins - allowance, offsets - allowance], -np.inf)
+    margins, restated = margins.copy(), restated.copy()
+    for query, atom in np.argwhere(~direct):
+        least = least_value(rows[query, atom], offsets[query, atom], low[query], high[query])
+        margins[query, atom] = least
+        restated[query, atom] = least if math.isfinite(least) else -1.0
+    return Enclosure(margins, low, high, rows * direct[..., None], restated)
+
+
+def tail_bounds(
+    tail: Tail, lower: Floats, upper: Floats, options: Options
+) -> tuple[Floats, Floats, Floats]:
+    """Bounds after the tail, and the change of a logit that covers a runtime's rounding in it."""
+    if not options.float32_runtime:
+        return *tail.bounds(lower, upper), np.zeros((len(lower), 1))
+    # A runtime subtracts the greatest logit, takes exponentials, sums them and divides.
+    largest = np.maximum(np.abs(lower), np.abs(upper)).max(axis=-1, keepdims=True)
+    slack = 2.0**-21 * (largest + tail.groups.shape[1] + 16)
+    low, high = tail.bounds(lower - slack, upper + slack)
+    if tail.name == "Softmax":
+        return np.maximum(low * (1 - 2.0**-20) - 2.0**-120, 0), high + 2.0**-20, slack
+    return low - slack, high + slack, slack
+
+
+def compares_logits(tail: Tail, rows: Floats, offsets: Floats) -> Bools:
+    """Which conditions have the same sign on the logits as after the tail.
+
+    Those are the constant ones, and the comparisons of two members of one group.
+    """
+    group_of = np.empty(rows.shape[-1], dtype=np.intp)
+    group_of[tail.groups] = np.arange(len(tail.groups))[:, None]
+    terms = np.count_nonzero(rows, axis=-1)
+    opposed = (terms == 2) & (rows.max(axis=-1) == -rows.min(axis=-1))
+    together = group_of[rows.argmax(axis=-1)] == group_of[rows.argmin(axis=-1)]
+    unshifted = (offsets == 0) | (tail.name == "LogSoftmax")
+    return np.asarray((terms == 0) | (opposed & together & unshifted))
+
+
+def least_value(row: Floats, offset: float, lower: Floats, upper: Floats) -> float:
+    """The least row . y + offset over a box of y, exactly and then rounded down."""
+    used = np.flatnonzero(row)
+    ends = np.where(row[used] > 0, lower[used], upper[used])
+    if not (np.isfinite(ends).all() and math.isfinite(offset)):
+        return -math.inf
+    terms = (Fraction(weight) * Fraction(end) for weight, end in zip(row[used], ends, strict=True))
+    return floats_around(*sum(terms, Fraction(offset)).as_integer_ratio())[0]

@@ -1,0 +1,59 @@
+"""Fits a model to its data: which normalisation applies, and in what order the values go."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from elina_ext.graph import Floats
+from eran_driver.model import Model, Normalisation, Number
+from eran_driver.samples.order import arrange
+from eran_driver.samples.samples import Samples
+
+
+def _decimals(mean: str, std: str) -> Normalisation:
+    return Normalisation(tuple(map(Fraction, mean.split())), tuple(map(Fraction, std.split())))
+
+
+IDENTITY = _decimals("0", "1")
+DATASET_DEFAULTS = {
+    "mnist": IDENTITY,
+    "fashion": _decimals("0.5", "1"),
+    "cifar10": _decimals("0.4914 0.4822 0.4465", "0.2023 0.1994 0.2010"),
+    "acasxu": _decimals("19791.091 0 0 650 600", "60261 6.28318530718 6.28318530718 1100 1200"),
+}
+DATASET_INPUTS = {"mnist": 784, "fashion": 784, "cifar10": 3072, "acasxu": 5}
+
+
+def explicit(mean: Sequence[Number] | None, std: Sequence[Number] | None) -> Normalisation | None:
+    """What the user asked for, if anything. A missing mean is 0, and a missing std 1."""
+    if mean is None and std is None:
+        return None
+    return Normalisation((0,) if mean is None else tuple(mean), (1,) if std is None else tuple(std))
+
+
+def choose(model: Model, given: Normalisation | None, dataset: str | None) -> Normalisation:
+    """What to put in front of the model. Nothing is, if its graph normalises."""
+    if model.own_normalisation is not None:
+        return IDENTITY
+    return given or model.declared_normalisation or DATASET_DEFAULTS.get(dataset or "", IDENTITY)
+
+
+def is_identity(rule: Normalisation) -> bool:
+    return not any(rule.mean) and all(value == 1 for value in rule.std)
+
+
+def apply(model: Model, rule: Normalisation) -> Model:
+    per_input(model, rule)
+    return model if is_identity(rule) else model.normalised(rule.mean, rule.std)
+
+
+def per_input(model: Model, rule: Normalisation) -> tuple[Floats, Floats]:
+    """The mean and the std of each input. Refuses lists that do not fit the model."""
+    mean, std = (np.array([float(value) for value in part]) for part in (rule.mean, rule.std))
+    return mean[model.spread(len(mean), "means")], std[model.spread(len(std), "std values")]
+
+
+def arranged(samples: Samples, model: Model, dataset: str | None) -> Samples:
+    """The samples in the order of the model's input tensor."""
+    return arrange(samples, model.input_shape, dataset, channels_last=not model.planar)

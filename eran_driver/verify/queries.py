@@ -1,0 +1,195 @@
+"""A batch of queries on its way through the stages: one pass, the attack, then the search."""
+
+import contextlib
+import itertools
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from elina_ext.core import Options, Stopped
+from elina_ext.graph import Floats, Indices
+from eran_driver.model import Model
+from eran_driver.specs.form import Box, Property
+from eran_driver.verify import refine
+from eran_driver.verify.attack import Attack, work_of_a_pass
+from eran_driver.verify.confirm import Counterexample, confirm
+from eran_driver.verify.enclose import Enclosure, covered, enclose, engine_options
+from eran_driver.verify.result import Method, Result, Verdict
+from eran_driver.verify.settings import Settings, budget, refines
+from eran_driver.verify.workers import Run
+
+QUICK_ROUNDS = 3
+"""The rounds of attack that every open query gets."""
+LONG_ATTACK_WORK = 3e9
+"""The multiply-adds, forward alone, of the further rounds that a specification gets."""
+LONG_ATTACK_SHARE = 0.1
+"""Their most of the budget, where a search is to follow."""
+SHORT_SEARCH_SECONDS = 0.5
+"""Most instances are proved within this, and so never pay for the long attack."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """What all the queries of a run share."""
+
+    model: Model
+    settings: Settings
+    threads: int
+    run: Run
+    deadline: float = math.inf
+    """On `time.monotonic`, for queries that share one budget."""
+    whole_numbers: bool = False
+    """The inputs are quantised, so a counterexample must be too."""
+
+
+class Queries:
+    def __init__(self, job: Job, boxes: Box, wanted: Property) -> None:
+        """Runs the first pass on a batch of boxes, each with its own rows of the property."""
+        self._job, self._boxes, self._wanted = job, boxes, wanted
+        count = len(boxes.lower)
+        self._seconds = np.zeros(count)
+        self._methods: dict[int, Method] = {}
+        self._counterexamples: dict[int, Counterexample] = {}
+        self._attack: Attack | None = None
+        self._rounds = 0
+
+        nothing, widest = wanted.offsets - np.inf, np.full((count, wanted.outputs), np.inf)
+        self._found = Enclosure(nothing, -widest, widest, wanted.rows * 0, wanted.offsets * 0 - 1)
+        with self._stage(np.arange(count)) as options:
+            box = boxes.lower, boxes.upper
+            self._found = enclose(job.model, *box, wanted.rows, wanted.offsets, options)
+        self._first_open = wanted.open_clauses(self._found.margins)
+        self._open = self._first_open.copy()
+        self.pending = np.asarray(self._open.any(axis=1))
+        """Which queries the later stages work on."""
+
+    @property
+    def broken(self) -> bool:
+        return bool(self._counterexamples)
+
+    def stages(self, *, long_attack: bool) -> Iterator[None]:
+        """Does what the settings ask for, pausing after each stage."""
+        settings = self._job.settings
+        if settings.attack or settings.complete:
+            self.attack()
+            yield
+            if long_attack:
+                if settings.complete:
+                    self._search(SHORT_SEARCH_SECONDS)
+                    yield
+                self._attack_longer()
+                yield
+        if settings.complete or refines(settings):
+            self._search(math.inf)
+
+    def _left(self, queries: Indices) -> float:
+        """The seconds that these queries still have between them."""
+        own = (budget(self._job.settings) - self._seconds[queries]).clip(min=0).sum()
+        return min(float(own), self._job.deadline - time.monotonic())
+
+    @contextlib.contextmanager
+    def _stage(self, queries: Indices, limit: float = math.inf) -> Iterator[Options]:
+        """Options that stop in time. The queries share the time spent."""
+        job, started = self._job, time.monotonic()
+        stop = job.run.stop(min(self._left(queries), limit))
+        try:
+            yield replace(engine_options(job.settings, job.threads), stop=stop)
+        except Stopped:
+            if job.run.cancelled:
+                raise
+        self._seconds[queries] += (time.monotonic() - started) / len(queries)
+
+    def attack(self) -> None:
+        while self._rounds < QUICK_ROUNDS and self.pending.any():
+            self._attack_round(math.inf)
+
+    def _attack_longer(self) -> None:
+        job = self._job
+        allowed = budget(job.settings) * (LONG_ATTACK_SHARE if job.settings.complete else 1)
+        deadline = time.monotonic() + allowed * self.pending.sum()
+        work, each = 0, 100 * work_of_a_pass(job.model)
+        while self.pending.any() and work < LONG_ATTACK_WORK and time.monotonic() < deadline:
+            work += each * self._attack_round(deadline - time.monotonic())
+
+    def _attack_round(self, limit: float) -> int:
+        """Runs the next round, and returns the number of trials that each query had."""
+        job, queries = self._job, np.flatnonzero(self.pending)
+        if self._attack is None:
+            given = job.model, self._boxes, self._wanted, self._open
+            self._attack = Attack(*given, job.settings.seed)
+        attack, number = self._attack, self._rounds
+        self._rounds += 1
+        with self._stage(queries, limit) as options:
+            hopeless = not self._wanted.clauses.any(axis=1).all()
+            if not hopeless:
+                attack.round(number, queries, options)
+            for query in queries.tolist():
+                # A runtime's rounding may break what the exact network only comes close to.
+                if hopeless or options.float32_runtime or attack.margins[query] <= 0:
+                    self._offer(query, attack.points[query], "attack", options)
+        return attack.trials(number)
+
+    def _offer(self, query: int, candidate: Floats, method: Method, options: Options) -> None:
+        if self._job.whole_numbers:
+            candidate = np.rint(candidate)
+        asked = self._boxes[query], self._wanted[query]
+        if (found := confirm(self._job.model, *asked, candidate, options)) is not None:
+            self._counterexamples[query] = found
+            self._settle(query, method)
+
+    def _settle(self, query: int, method: Method) -> None:
+        self._methods[query] = method
+        self.pending[query] = False
+
+    def _search(self, limit: float) -> None:
+        settings = self._job.settings
+        method: Method = "branching" if settings.complete else "slopes"
+        for query in np.flatnonzero(self.pending).tolist():
+            with self._stage(np.array([query]), limit) as options:
+                # If the search's candidate is not confirmed, it goes on without looking for more.
+                for hunt in (True, False) if settings.complete or settings.attack else (False,):
+                    clauses = np.flatnonzero(self._open[query])
+                    box = self._boxes[query]
+                    proved, candidate = refine.search(
+                        self._job.model.network,
+                        *covered(box.lower, box.upper, options),
+                        self._found.rows[query],
+                        self._found.offsets[query],
+                        self._wanted.clauses[clauses],
+                        options,
+                        branch=settings.complete,
+                        hunt=hunt,
+                    )
+                    self._open[query, clauses[proved]] = False
+                    if proved.all():
+                        self._settle(query, method)
+                    elif candidate is not None:
+                        self._offer(query, candidate, method, replace(options, stop=None))
+                    if candidate is None or not self.pending[query]:
+                        break
+
+    def fields(self, query: int) -> dict[str, Any]:
+        """What `Result` needs, but for the index."""
+        found = self._counterexamples.get(query)
+        verdict: Verdict = "unsafe" if found else "unknown"
+        method = self._methods.get(query)
+        if not found and not self._open[query].any():
+            verdict, method = "verified", method or "bounds"
+        return {
+            "verdict": verdict,
+            "method": method,
+            "lower": self._found.lower[query],
+            "upper": self._found.upper[query],
+            "seconds": float(self._seconds[query]),
+            "timed_out": verdict == "unknown" and self._left(np.array([query])) <= 0,
+            "unproved": tuple(itertools.compress(itertools.count(), self._first_open[query])),
+            "counterexample": found and found.point,
+            "counterexample_outputs": found and found.outputs,
+        }
+
+    def results(self, indices: range) -> list[Result]:
+        return [Result(index=index, **self.fields(query)) for query, index in enumerate(indices)]

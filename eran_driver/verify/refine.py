@@ -1,0 +1,43 @@
+"""The one call into the engine's search: optimised slopes, and branch and bound."""
+
+from dataclasses import replace
+from importlib import import_module
+
+import numpy as np
+
+from elina_ext.core import Network, Options
+from elina_ext.graph import Floats
+from eran_driver.specs.form import Bools
+
+
+def search(
+    network: Network,
+    lower: Floats,
+    upper: Floats,
+    rows: Floats,
+    offsets: Floats,
+    clauses: Bools,
+    options: Options,
+    *,
+    branch: bool,
+    hunt: bool,
+) -> tuple[Bools, Floats | None]:
+    """Which of clauses[count, atoms] it proved, and a candidate counterexample if it met one."""
+    if not (clauses.any(axis=1).all() and np.isfinite(offsets).all()):
+        return np.zeros(len(clauses), dtype=bool), None
+    atoms = np.nonzero(clauses)[1]
+    starts = np.concatenate(([0], np.cumsum(clauses.sum(axis=1))))
+    # The search chooses its own slopes, and does best from the tight lines.
+    options = replace(options, parallel_lines=False, min_slope=False, flat_relu=False)
+    outcome = import_module("elina_ext.search").search(
+        network,
+        lower,
+        upper,
+        rows[atoms],
+        offsets[atoms],
+        starts,
+        options,
+        branch=branch,
+        hunt=hunt,
+    )
+    return outcome.proved, outcome.point
