@@ -1,0 +1,30 @@
+/* When float32 coefficients are good enough. No bound depends on these estimates. */
+#include "domains/analysis.h"
+
+el_type el_first_type(el_precision precision, size_t size, const double *lower, const double *upper)
+{
+    if (precision != EL_AUTO)
+        return precision == EL_FLOAT32 ? EL_SINGLE : EL_DOUBLE;
+    double width = 0, magnitude = 0;
+    for (size_t i = 0; i < size; i++) {
+        width += upper[i] - lower[i];
+        magnitude += el_magnitude((el_itv){lower[i], upper[i]});
+    }
+    return width > 1e-4 * magnitude && width > 0x1p-40 ? EL_SINGLE : EL_DOUBLE;
+}
+
+double el_noise_share(const el_analysis *analysis)
+{
+    double share = 0;
+    for (size_t n = 1; n < analysis->analysed && n < analysis->overflowed; n++) {
+        const el_layer *layer = &analysis->layers[n];
+        double noise = layer->dust, width = 0;
+        for (size_t i = 0; layer->noise && i < analysis->network->nodes[n]->size; i++) {
+            noise += layer->noise[i].hi;
+            width += layer->bounds[i].hi - layer->bounds[i].lo;
+        }
+        if (width > 0)
+            share = fmax(share, noise / width);
+    }
+    return share;
+}

@@ -1,0 +1,134 @@
+/* The loops that read weights. Included by table.h; kernel.h has their contracts. */
+
+enum {
+    TILE = 6,      /* outputs that share one pass over the terms */
+    CACHED = 112,  /* slots that stay in the first-level cache between such passes */
+    SUMMED = 64    /* terms that `enclose` adds up before it moves the sum to a double */
+};
+
+/* `outputs` slots by `vectors` vectors of the product. Slots are `pitch` vectors apart. */
+UNROLLED void tile(const int outputs, const int vectors, size_t pitch, const el_terms *terms,
+                   const vec *values, const real *const *weights, bool resume, vec *out)
+{
+    vec sum[TILE][STRIP];
+#pragma GCC unroll 6
+    for (int j = 0; j < outputs; j++)
+#pragma GCC unroll 4
+        for (int v = 0; v < vectors; v++)
+            sum[j][v] = resume ? out[j * pitch + v] : vec_splat(0);
+
+    const ptrdiff_t stride = terms->stride;
+    for (const el_run *run = terms->runs; run < terms->runs + terms->run_count; run++) {
+        const vec *in = values + run->first * pitch;
+        const uint32_t *neuron = terms->neurons + run->first, *end = neuron + run->count;
+        for (const ptrdiff_t base = run->base; neuron < end; neuron++, in += pitch) {
+            ptrdiff_t at = base + *neuron * stride;
+#pragma GCC unroll 6
+            for (int j = 0; j < outputs; j++) {
+                vec weight = vec_splat(weights[j][at]);
+#pragma GCC unroll 4
+                for (int v = 0; v < vectors; v++)
+                    sum[j][v] = vec_fma(weight, in[v], sum[j][v]);
+            }
+        }
+    }
+
+#pragma GCC unroll 6
+    for (int j = 0; j < outputs; j++)
+#pragma GCC unroll 4
+        for (int v = 0; v < vectors; v++)
+            out[j * pitch + v] = sum[j][v];
+}
+
+/* `outputs` whole slots of the product. */
+UNROLLED void tile_row(const int outputs, size_t pitch, const el_terms *terms,
+                       const real *const *weights, bool resume, vec *out)
+{
+    const vec *values = terms->values;
+    size_t v = 0;
+    for (; v + STRIP <= pitch; v += STRIP)
+        tile(outputs, STRIP, pitch, terms, values + v, weights, resume, out + v);
+    if (STRIP > 3 && pitch - v == 3)
+        tile(outputs, 3, pitch, terms, values + v, weights, resume, out + v);
+    else if (STRIP > 2 && pitch - v == 2)
+        tile(outputs, 2, pitch, terms, values + v, weights, resume, out + v);
+    else if (pitch - v == 1)
+        tile(outputs, 1, pitch, terms, values + v, weights, resume, out + v);
+}
+
+static TARGET void sweep(size_t pitch, const el_terms *terms, size_t count, const uint32_t *neurons,
+                         size_t origin, size_t stride, bool resume, vec *out)
+{
+    for (size_t j = 0; j < count;) {
+        size_t left = count - j;
+        size_t outputs = left == 5 ? 3 : left == 7 || left == 8 ? 4 : left < TILE ? left : TILE;
+        const real *weights[TILE] = {0};
+        for (size_t k = 0; k < outputs; k++)
+            weights[k] = (const real *)terms->weights + (neurons[j + k] - origin) * stride;
+        if (outputs == TILE)
+            tile_row(TILE, pitch, terms, weights, resume, out + j * pitch);
+        else if (outputs == 4)
+            tile_row(4, pitch, terms, weights, resume, out + j * pitch);
+        else if (outputs == 3)
+            tile_row(3, pitch, terms, weights, resume, out + j * pitch);
+        else if (outputs == 2)
+            tile_row(2, pitch, terms, weights, resume, out + j * pitch);
+        else
+            tile_row(1, pitch, terms, weights, resume, out + j * pitch);
+        j += outputs;
+    }
+}
+
+static TARGET void product(size_t lanes, const el_terms *terms, size_t count,
+                           const uint32_t *neurons, size_t origin, size_t stride, void *out)
+{
+    size_t pitch = lanes / WIDTH, cached = CACHED * EL_SLOT_BYTES / (lanes * sizeof(real));
+    if (terms->run_count != 1 || terms->runs->count <= cached) {
+        sweep(pitch, terms, count, neurons, origin, stride, false, out);
+        return;
+    }
+    el_run whole = *terms->runs, part = whole;
+    el_terms some = *terms;
+    some.runs = &part;
+    size_t parts = (whole.count + cached - 1) / cached;
+    for (size_t p = 0; p < parts; p++, part.first += part.count) {
+        part.count = whole.count / parts + (p < whole.count % parts);
+        sweep(pitch, &some, count, neurons, origin, stride, p > 0, out);
+    }
+}
+
+/* `enclose` for a short run and the outputs from `column` that fill one vector. */
+static TARGET void enclose_vector(const el_terms *terms, el_run run, size_t column, size_t outputs,
+                                  double (*sums)[EL_SPREAD_COUNT])
+{
+    const vec zero = vec_splat(0);
+    vec up = zero, up_too = zero, down = zero, down_too = zero, size = zero, exposure = zero;
+    for (size_t s = run.first; s < run.first + run.count; s++) {
+        const real *x = (const real *)terms->values + s * EL_SPREAD_COUNT;
+        ptrdiff_t at = run.base + terms->neurons[s] * terms->stride;
+        vec w = *(const vec *)((const real *)terms->weights + at + column);
+        vec plus = vec_max(w, zero), minus = plus - w, absolute = plus + minus; /* all exact */
+        vec hi = vec_splat(x[EL_HI]), neg_lo = vec_splat(x[EL_NEG_LO]);
+        up = vec_fma(plus, hi, up);
+        up_too = vec_fma(minus, neg_lo, up_too);
+        down = vec_fma(plus, neg_lo, down);
+        down_too = vec_fma(minus, hi, down_too);
+        size = vec_fma(absolute, vec_splat(x[EL_MAGNITUDE]), size);
+        exposure = vec_fma(absolute, vec_splat(x[EL_EXPOSURE]), exposure);
+    }
+    vec found[EL_SPREAD_COUNT] = {up + up_too, down + down_too, size, exposure};
+    for (size_t j = 0; j < outputs; j++)
+        for (int k = 0; k < EL_SPREAD_COUNT; k++)
+            sums[column + j][k] += found[k][j];
+}
+
+static TARGET void enclose(const el_terms *terms, size_t count, double (*sums)[EL_SPREAD_COUNT])
+{
+    for (const el_run *run = terms->runs; run < terms->runs + terms->run_count; run++)
+        for (size_t done = 0; done < run->count; done += SUMMED) {
+            size_t left = run->count - done;
+            el_run part = {run->first + done, left < SUMMED ? left : SUMMED, run->base};
+            for (size_t j = 0; j < count; j += WIDTH)
+                enclose_vector(terms, part, j, count - j < WIDTH ? count - j : WIDTH, sums);
+        }
+}

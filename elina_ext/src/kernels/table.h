@@ -1,0 +1,24 @@
+/* Compiles the loops for one variant. The including file defines `real`, `vec`, the vec_*
+ * operations, STRIP (the vectors that a tile of the product spans), KERNEL, NAME and TARGET. */
+
+enum { WIDTH = sizeof(vec) / sizeof(real) };
+
+/* Called with constant sizes, so that loops unroll and sums stay in registers. */
+#define UNROLLED static inline __attribute__((always_inline)) TARGET
+
+#include "kernels/lanewise.h"
+#include "kernels/product.h"
+
+const el_kernel KERNEL = {
+    .name = NAME,
+    .type = sizeof(real) == sizeof(float) ? EL_SINGLE : EL_DOUBLE,
+    .width = WIDTH,
+    .max_lanes = EL_SLOT_BYTES / sizeof(real),
+    .product = product,
+    .enclose = enclose,
+    .settle = settle,
+    .scale = scale,
+    .add_scaled = add_scaled,
+    .widen = widen,
+    .narrow = narrow,
+};
