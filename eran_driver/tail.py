@@ -46,7 +46,7 @@ class Tail:
                 for group in self.groups:
                     ends = low[query][group].tolist(), high[query][group].tolist()
                     least[query][group] = self._end(*ends, side=-1)
-                    most[query][group] = self._end(*reversed(ends), side=1)
+                    most[query][group] = self._end(*ends[::-1], side=1)
         floor, ceiling = (0.0, 1.0) if self.name == "Softmax" else (-math.inf, 0.0)
         return np.fmax(least, floor), np.fmin(most, ceiling)
 

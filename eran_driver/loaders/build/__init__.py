@@ -10,12 +10,14 @@ constant is an array, taken as exact, or a `Rounded`. What cannot be built raise
 or numpy's ValueError or IndexError where shapes do not fit.
 """
 
+from eran_driver.loaders.build import rounding
 from eran_driver.loaders.build.assemble import finish
 from eran_driver.loaders.build.elementwise import (
     activation,
     add,
     batch_norm,
     concat,
+    constant,
     divide,
     maximum,
     minimum,
@@ -42,6 +44,7 @@ __all__ = [
     "average_pool",
     "batch_norm",
     "concat",
+    "constant",
     "conv",
     "dense",
     "divide",
@@ -56,6 +59,7 @@ __all__ = [
     "reduce_max",
     "reduce_mean",
     "reduce_sum",
+    "rounding",
     "softmax",
     "start",
     "subtract",

@@ -19,6 +19,7 @@ from eran_driver.loaders.build.tensor import (
     Tensor,
     Value,
     arranged,
+    in_order,
     order_like,
     packed,
     sparse,
@@ -96,6 +97,22 @@ def batch_norm(
     deviation = rounding.square_root(rounding.total(variance, epsilon))
     centred = _affine(x, None, rounded(mean).moved(np.negative))
     return _affine(centred, rounding.product(scale, rounding.reciprocal(deviation)), rounded(shift))
+
+
+def constant(beside: Tensor, values: Constant) -> Tensor:
+    """A constant as neurons of the network that `beside` belongs to."""
+    bias = rounded(values)
+    return sparse(beside, in_order(bias.shape), np.empty((*bias.shape, 0), np.intp), bias=bias)
+
+
+def blurred(x: Tensor, slack: float) -> Tensor:
+    """Stands for any values within `slack` of x."""
+    x = _affine(x, None, None)
+    node = x.draft.nodes[x.node]
+    assert isinstance(node, graph.Sparse)
+    error = np.full(x.size, slack)
+    x.draft.nodes[x.node] = dataclasses.replace(node, bias=np.zeros(x.size), bias_error=error)
+    return x
 
 
 def activation(x: Tensor, name: str, *parameters: Any) -> Tensor:

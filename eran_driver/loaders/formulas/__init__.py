@@ -1,0 +1,149 @@
+"""Elementwise operators, among which exporters spell out activations such as GELU.
+
+A loader sends these operators through one `Formulas`. What the engine has no node for (Erf, the
+product of two tensors) becomes a `Formula`, which waits for the rest of an activation.
+"""
+
+from collections.abc import Iterator
+from math import inf
+from typing import Any
+
+import numpy as np
+
+from eran_driver.loaders import build
+from eran_driver.loaders.build import Rounded, Tensor
+from eran_driver.loaders.build.elementwise import shape_of
+from eran_driver.loaders.formulas.algebra import Formula, Operand
+from eran_driver.loaders.formulas.forms import Match, recognise
+from eran_driver.loaders.limits import Unsupported
+from eran_driver.tail import Tail
+
+__all__ = ["Formula", "Formulas", "Operand", "Unrecognised"]
+
+_BUILDERS: dict[str, Any] = {
+    "Add": build.add,
+    "Sub": build.subtract,
+    "Mul": build.multiply,
+    "Div": build.divide,
+    "Neg": build.negate,
+}
+_ACTIVATIONS = ("Tanh", "Sigmoid", "Softplus", "HardSigmoid", "Elu")
+_DEPTH = 16
+"""No activation is spelt with a longer chain of operators."""
+
+
+class Unrecognised(Unsupported):
+    """A formula that is no known activation."""
+
+    def __init__(self, formula: Formula) -> None:
+        reasons = {
+            "Mul": "both factors depend on the input, and they form no known activation",
+            "Div": "the divisor depends on the input, and it forms no known activation",
+        }
+        super().__init__(reasons.get(formula.operator, "it is not part of a known activation"))
+        self.formula = formula
+
+
+class Formulas:
+    def __init__(self) -> None:
+        self._recipes: dict[Tensor, Formula] = {}
+        self._built: dict[Formula, Tensor] = {}
+
+    def apply(self, operator: str, *operands: Operand, label: str = "") -> Tensor | Formula:
+        """One operator, of which at least one operand depends on the input.
+
+        The operators are Add, Sub, Mul, Div, Neg, Pow, Exp, Expm1, Log, Log1p, Erf, Erfc, Tanh,
+        Sigmoid, Softplus, Elu(x, alpha), HardSigmoid(x, alpha, beta), Clip(x, min, max), Max, Min,
+        Greater(a, b), GreaterOrEqual(a, b) and Where(condition, a, b).
+        """
+        if operator in ("Max", "Min"):
+            x, other = sorted(operands, key=lambda part: not isinstance(part, Tensor | Formula))
+            if not isinstance(other, Tensor | Formula):
+                ends = (other, inf) if operator == "Max" else (-inf, other)
+                return self.apply("Clip", x, *ends, label=label)
+        if operator == "Clip":
+            operands = self._one_clip(*operands)
+        waiting = [part for part in operands if isinstance(part, Formula)]
+        shapes = [part.shape if isinstance(part, Formula) else shape_of(part) for part in operands]
+        depth = 1 + max((part.depth for part in waiting), default=0)
+        formula = Formula(operator, operands, np.broadcast_shapes(*shapes), label, depth)
+        if not waiting and (built := _plain(formula, operands)) is not None:
+            self._recipes[built] = formula
+            return built
+        match = self._match(formula)
+        if depth > _DEPTH or (match is not None and match[1].scale == 1):
+            return self.resolve(formula)
+        return formula
+
+    def resolve(self, value: Tensor | Formula) -> Tensor:
+        """The value as a tensor, for a layer to read. Raises `Unrecognised`."""
+        if isinstance(value, Tensor):
+            return value
+        if value not in self._built:
+            built: Tensor | None
+            if match := self._match(value):
+                built = match[1].built_on(match[0]).broadcast_to(value.shape)
+            else:
+                parts = [self.resolve(p) if isinstance(p, Formula) else p for p in value.operands]
+                built = _plain(value, parts)
+            if built is None:
+                raise Unrecognised(value)
+            self._built[value] = built
+        return self._built[value]
+
+    def _one_clip(self, x: Operand, *ends: Any) -> tuple[Operand, ...]:
+        """A clip of a clip is one clip, with no rounding between them."""
+        low, high = (end.values if isinstance(end, Rounded) else end for end in ends)
+        low = np.minimum(low, high)
+        inner = self._recipes.get(x) if isinstance(x, Tensor) else x
+        if isinstance(inner, Formula) and inner.operator == "Clip":
+            x, *first = inner.operands
+            return x, *(np.clip(np.asarray(end, np.float64), low, high) for end in first)
+        return x, low, high
+
+    def _match(self, formula: Formula) -> tuple[Tensor, Match] | None:
+        for base in self._ancestors(formula):
+            if base.tail is None and (match := recognise(formula, base, self._recipes)):
+                return base, match
+        return None
+
+    def _ancestors(self, formula: Formula) -> Iterator[Tensor]:
+        """The tensors of which the formula might be a function, nearest first."""
+        queue = [formula]
+        seen: set[Tensor | Formula] = set()
+        for step in queue:
+            for part in step.operands:
+                if isinstance(part, Tensor | Formula) and part not in seen:
+                    seen.add(part)
+                    if isinstance(part, Tensor):
+                        yield part
+                    recipe = self._recipes.get(part) if isinstance(part, Tensor) else part
+                    if recipe is not None and len(queue) < 2 * _DEPTH:
+                        queue.append(recipe)
+
+
+def _plain(formula: Formula, operands: Any) -> Tensor | None:
+    """The operator as nodes of its own, if the engine has them."""
+    operator, (x, *rest) = formula.operator, operands
+    second_varies = bool(rest) and isinstance(rest[0], Tensor)
+    if second_varies and (operator == "Div" or (operator == "Mul" and isinstance(x, Tensor))):
+        return None
+    if operator in _BUILDERS:
+        built: Tensor = _BUILDERS[operator](*operands)
+        return built
+    if operator in ("Max", "Min"):
+        return (build.maximum if operator == "Max" else build.minimum)(*operands)
+    if operator in _ACTIVATIONS:
+        return build.activation(x, operator, *rest)
+    if operator == "Clip":
+        x = x.broadcast_to(formula.shape)
+        if np.all(rest[1] == inf) and not np.any(rest[0]):
+            return build.activation(x, "Relu")
+        unbounded = np.all(rest[0] == -inf) and np.all(rest[1] == inf)
+        return x if unbounded else build.activation(x, "Clip", *rest)
+    if isinstance(x, Tensor) and x.tail is not None:
+        if (operator, x.tail.name) == ("Log", "Softmax"):
+            return Tensor(x.draft, x.node, x.index, Tail("LogSoftmax", x.tail.groups))
+        if (operator, x.tail.name) == ("Exp", "LogSoftmax"):
+            return Tensor(x.draft, x.node, x.index, Tail("Softmax", x.tail.groups))
+    return None

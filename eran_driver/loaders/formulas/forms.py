@@ -1,0 +1,154 @@
+"""The activations that a formula may turn out to be. A match is exact, constants included."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from eran_driver.loaders import build
+from eran_driver.loaders.build import Tensor
+from eran_driver.loaders.build.elementwise import blurred
+from eran_driver.loaders.formulas.algebra import (
+    ONE,
+    ZERO,
+    Expansion,
+    Foreign,
+    Formula,
+    Polynomial,
+    X,
+    call,
+)
+
+_HALF, _UNIT = Fraction(1, 2), Fraction(1)
+
+
+@dataclass(frozen=True)
+class Match:
+    """scale * name(stretch * x; parameters), to within `slack`."""
+
+    name: str
+    parameters: tuple[float, ...] = ()
+    scale: Fraction = _UNIT
+    stretch: Fraction = _UNIT
+    slack: float = 0.0
+
+    def built_on(self, x: Tensor) -> Tensor:
+        x = build.activation(_scaled(x, self.stretch), self.name, *self.parameters)
+        x = _scaled(x, self.scale)
+        return blurred(x, self.slack) if self.slack else x
+
+
+def _scaled(x: Tensor, factor: Fraction) -> Tensor:
+    if factor == 1:
+        return x
+    error = 0.0 if float(factor) == factor else build.NEAREST
+    return build.multiply(x, build.Rounded(np.array(float(factor)), error))
+
+
+def recognise(formula: Formula, base: Tensor, recipes: Mapping[Tensor, Formula]) -> Match | None:
+    """The activation of `base` that the formula is, if any."""
+    whole, below, above = (Expansion(base, recipes, side) for side in (0, -1, 1))
+    readings: tuple[Callable[[], Match], ...] = (
+        lambda: _smooth(whole(formula)),
+        lambda: _two_sided(below(formula), above(formula)),
+        lambda: _cut_softplus(formula, whole),
+    )
+    for reading in readings:
+        with contextlib.suppress(Foreign, OverflowError):
+            match = reading()
+            if all(2.0**-500 < abs(factor) < 2.0**500 for factor in (match.scale, match.stretch)):
+                return match
+    return None
+
+
+def _exact(*numbers: Fraction) -> tuple[float, ...]:
+    if any(float(number) != number for number in numbers):
+        raise Foreign
+    return tuple(map(float, numbers))
+
+
+def _near(number: Fraction, wanted: float) -> bool:
+    """Whether a constant is `wanted` to the four digits or more with which people write it."""
+    return math.isclose(number, wanted, rel_tol=5e-4)
+
+
+def _smooth(p: Polynomial) -> Match:
+    """p is a multiple of an activation, which the one function in it gives away."""
+    for atom in p.atoms():
+        if atom.argument is None:
+            continue
+        inner = call(atom.name, atom.argument)
+        for form, match in _candidates(atom.name, atom.argument, inner):
+            term = Polynomial(frozenset([next(iter(form.terms))]))
+            multiple = p.share(term) / form.share(term)
+            if multiple and p == form * multiple:
+                return Match(match.name, match.parameters, match.scale * multiple, match.stretch)
+    raise Foreign
+
+
+def _candidates(name: str, q: Polynomial, inner: Polynomial) -> Iterator[tuple[Polynomial, Match]]:
+    """The activations that contain `inner`, which is name(q), each with its polynomial."""
+    slope, cubic, offset = q.share(X), q.share(X * X * X), q.share(ONE)
+    linear = slope != 0 and q == X * slope
+    gelu = X * (ONE + inner) * _HALF
+    if name == "Erf" and linear and _near(slope, math.sqrt(0.5)):
+        if float(slope) == slope:
+            yield gelu, Match("GeluErfScaled", _exact(slope))
+        else:
+            yield gelu, Match("GeluErfDivided", _exact(1 / slope))
+    elif name == "Tanh" and q == call("Softplus", X):
+        yield X * inner, Match("Mish")
+    elif name == "Tanh" and q == X * slope + X * X * X * cubic:
+        if _near(slope, math.sqrt(2 / math.pi)) and _near(cubic / slope, 0.044715):
+            yield gelu, _tanh_gelu(slope, cubic / slope)
+    elif name in ("Sigmoid", "Softplus") and linear:
+        yield inner, Match(name, stretch=slope)
+        if name == "Sigmoid":
+            yield X * inner, Match("Silu", scale=1 / slope, stretch=slope)
+    elif name == "Unit" and slope > 0 and q == X * slope + ONE * offset:
+        if (slope, offset) == (Fraction(1, 6), _HALF):
+            yield X * inner, Match("HardSwish")
+        else:
+            yield X * inner, Match("HardSwishScaled", _exact(slope, offset))
+
+
+def _tanh_gelu(a: Fraction, b: Fraction) -> Match:
+    return Match("GeluTanhScaled", _exact(a, b))
+
+
+def _two_sided(below: Polynomial, above: Polynomial) -> Match:
+    """A line above zero, and a line or an exponential below it. Both are 0 at 0."""
+    gamma = above.share(X)
+    if not gamma or above != X * gamma:
+        raise Foreign
+    if below == ZERO:
+        return Match("Relu", scale=gamma)
+    if below == X * below.share(X):
+        return Match("LeakyRelu", _exact(below.share(X) / gamma), gamma)
+    depth = -below.share(ONE)
+    alpha = depth / gamma
+    for rate in (_UNIT, 1 / alpha) if alpha > 0 else ():
+        if below == (call("Exp", X * rate) + ONE * -1) * depth:
+            return Match("Elu" if rate == 1 else "Celu", _exact(alpha), gamma)
+    raise Foreign
+
+
+def _cut_softplus(formula: Formula, expand: Expansion) -> Match:
+    """PyTorch's Softplus, which is x itself once beta * x is past a threshold t.
+
+    There it differs from the smooth one by log(1 + exp(-beta * x)) / beta <= exp(-t) / beta.
+    """
+    if formula.operator != "Where":
+        raise Foreign
+    condition, line, curve = formula.operands
+    excess = expand.excess(condition)
+    beta, threshold = excess.share(X), -excess.share(ONE)
+    if beta <= 0 or threshold < 10 or excess != X * beta + ONE * -threshold:
+        raise Foreign
+    if expand(line) != X or expand(curve) != call("Softplus", X * beta) * (1 / beta):
+        raise Foreign
+    slack = 1.001 * math.exp(-min(float(threshold), 100.0)) / beta
+    return Match("Softplus", scale=1 / beta, stretch=beta, slack=slack)

@@ -1,0 +1,165 @@
+"""Matrix products, convolutions, pools, normalisation and reductions."""
+
+from typing import Any
+
+import numpy as np
+
+from eran_driver.loaders import build
+from eran_driver.loaders.build import Rounded, Tensor, rounding
+from eran_driver.loaders.limits import Unsupported
+from eran_driver.loaders.onnx import folding
+from eran_driver.loaders.onnx.arithmetic import ONLY_CONSTANTS
+from eran_driver.loaders.onnx.node import Fixed, Item, Node, Table
+
+TABLE = Table()
+_WINDOW = "auto_pad dilations kernel_shape pads strides"
+
+
+@TABLE.add("MatMul")
+def _matmul(node: Node) -> Item:
+    if not node.constant:
+        return build.matmul(node.value(0), node.value(1))
+    a, b = node.shape(0), node.shape(1)
+    node.reserve((*np.broadcast_shapes(a[:-2], b[:-2]), *a[-2:-1], *b[1:][-1:]))
+    return folding.summing(np.matmul, node.fixed(0), node.fixed(1))
+
+
+@TABLE.add("Gemm", "alpha beta transA transB")
+def _gemm(node: Node) -> Item:
+    if len(node.shape(0)) != 2 or len(node.shape(1)) != 2:
+        raise Unsupported(f"its factors, {node.shape(0)} and {node.shape(1)}, are not matrices")
+    varying = int(isinstance(node.item(1), Tensor))
+    if varying and isinstance(node.item(0), Tensor):
+        raise Unsupported("both factors depend on the input")
+    # A . B is the transpose of B' . A', so either way the tensor has one row for each result.
+    x, weights = node.tensor(varying), node.weights(1 - varying)
+    transposed = bool(node.get("transA", 0)), bool(node.get("transB", 0))
+    if transposed[varying] != varying:
+        x = x.transpose(1, 0)
+    if transposed[1 - varying] == varying:
+        weights = weights.moved(np.transpose)
+    alpha, beta = node.get("alpha", 1.0), node.get("beta", 1.0)
+    if alpha != 1:
+        weights = rounding.product(weights, alpha)
+    term = node.value(2) if node.has(2) and beta != 0 else None
+    bias = None
+    if term is not None and not isinstance(term, Tensor):
+        bias = rounding.product(term, beta) if beta != 1 else rounding.rounded(term)
+        bias = bias.moved(lambda values: np.atleast_2d(values).T) if varying else bias
+    found = build.dense(x, weights, bias)
+    found = found.transpose(1, 0) if varying else found
+    if isinstance(term, Tensor):
+        return build.add(found, term if beta == 1 else build.multiply(term, beta))
+    return found
+
+
+def _channels_last(x: Any) -> Any:
+    """[batch, channels, (height,) width] as [batch, height, width, channels]."""
+    if len(x.shape) not in (3, 4):
+        raise Unsupported(f"it has a {len(x.shape) - 2}-D window; 1-D and 2-D are supported")
+    return x.moved(lambda a: np.moveaxis(a if a.ndim == 4 else a[:, :, None], 1, -1))
+
+
+def _channels_first(x: Tensor, node: Node) -> Tensor:
+    x = x.transpose(0, 3, 1, 2)
+    return x if len(node.shape()) == 4 else x[:, :, 0]
+
+
+def _window(node: Node, image: Tensor, kernel: list[int]) -> build.Window:
+    rank = len(node.shape()) - 2
+
+    def pair(values: list[int], spare: int) -> tuple[int, int]:
+        if len(values) != rank:
+            raise Unsupported(f"{values} does not describe a {rank}-D window")
+        return (values[0] if rank == 2 else spare), values[-1]
+
+    pads = node.get("pads", [0] * 2 * rank)
+    mode = node.choice("auto_pad", "NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER") or "NOTSET"
+    if mode != "NOTSET" and any(pads):
+        raise Unsupported(f"it has both pads and auto_pad={mode}")
+    window = build.Window(
+        kernel=pair(kernel, 1),
+        strides=pair(node.get("strides", [1] * rank), 1),
+        dilations=pair(node.get("dilations", [1] * rank), 1),
+        before=pair(pads[:rank], 0),
+        after=pair(pads[rank:], 0),
+        ceil=bool(node.get("ceil_mode", 0)),
+    )
+    return window.same(image, odd_first=mode == "SAME_LOWER") if "SAME" in mode else window
+
+
+@TABLE.add("Conv", f"{_WINDOW} group")
+def _conv(node: Node) -> Item:
+    image = _channels_last(node.tensor())
+    filters = _channels_last(node.weights(1)).moved(lambda values: np.moveaxis(values, 0, -1))
+    window = _window(node, image, node.get("kernel_shape", list(node.shape(1)[2:])))
+    bias = node.weights(2) if node.has(2) else None
+    return _channels_first(build.conv(image, filters, bias, window, node.get("group", 1)), node)
+
+
+@TABLE.add("MaxPool", f"{_WINDOW} ceil_mode storage_order")
+def _max_pool(node: Node) -> Item:
+    image = _channels_last(node.tensor())
+    window = _window(node, image, node.get("kernel_shape"))
+    return _channels_first(build.max_pool(image, window), node)
+
+
+@TABLE.add("AveragePool", f"{_WINDOW} ceil_mode count_include_pad")
+def _average_pool(node: Node) -> Item:
+    image = _channels_last(node.tensor())
+    window = _window(node, image, node.get("kernel_shape"))
+    found = build.average_pool(image, window, count_padding=bool(node.get("count_include_pad", 0)))
+    return _channels_first(found, node)
+
+
+@TABLE.add("GlobalAveragePool GlobalMaxPool")
+def _global_pool(node: Node) -> Item:
+    reduce = build.reduce_max if node.operator == "GlobalMaxPool" else build.reduce_mean
+    return reduce(node.tensor(), range(2, len(node.shape())), True)
+
+
+@TABLE.add("BatchNormalization", "epsilon momentum spatial training_mode is_test")
+def _batch_norm(node: Node) -> Item:
+    old = node.context.opset < 7 and not node.get("is_test", 0)
+    if node.get("training_mode", 0) or node.outputs > 1 or old:
+        raise Unsupported("it is in training mode; export the model in evaluation mode")
+    x = node.tensor()
+
+    def per_channel(place: int) -> Rounded:
+        return node.weights(place).moved(
+            lambda values: values.reshape(values.shape + (1,) * (x.ndim - 1 - values.ndim))
+        )
+
+    scale, shift, mean, variance = map(per_channel, range(1, 5))
+    return build.batch_norm(x, scale, shift, mean, variance, node.get("epsilon", 1e-5))
+
+
+@TABLE.add(
+    "ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL2",
+    "axes keepdims noop_with_empty_axes",
+)
+def _reduce(node: Node) -> Item:
+    x, axes, keep = node.item(), node.integers(1, "axes"), bool(node.get("keepdims", 1))
+    if not axes:
+        axes = [] if node.get("noop_with_empty_axes", 0) else list(range(len(x.shape)))
+    kind = node.operator.removeprefix("Reduce")
+    if isinstance(x, Fixed):
+        return _reduce_constant(x, kind, axis=tuple(axes), keepdims=keep)
+    if kind in ("Prod", "L2"):
+        raise Unsupported(ONLY_CONSTANTS)
+    if not axes:
+        return x
+    if kind == "Min":
+        return build.negate(build.reduce_max(build.negate(x), axes, keep))
+    reducers = {"Sum": build.reduce_sum, "Mean": build.reduce_mean, "Max": build.reduce_max}
+    return reducers[kind](x, axes, keep)
+
+
+def _reduce_constant(x: Fixed, kind: str, **how: Any) -> Fixed:
+    if kind in ("Max", "Min"):
+        return x.moved(lambda array: getattr(array, kind.lower())(**how))
+    if kind == "L2":
+        return folding.summing(lambda array: np.sqrt(np.square(array).sum(**how)), x)
+    if kind == "Prod" and x.array.dtype.kind == "f":
+        raise Unsupported("it is supported only on integers")
+    return folding.summing(lambda array: getattr(array, kind.lower())(**how), x)

@@ -1,0 +1,167 @@
+"""One node, as the code for its operator sees it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from eran_driver.loaders import build, limits
+from eran_driver.loaders.build import Rounded, Tensor
+from eran_driver.loaders.formulas import Formula, Formulas, Operand
+from eran_driver.loaders.limits import Unsupported
+
+
+@dataclass(frozen=True, eq=False)
+class Fixed:
+    """A constant of the graph, with the type and value that a runtime gives it."""
+
+    array: NDArray[Any]
+    error: float = 0.0
+    """Bounds |exact - array| / |array|, for one computed from others. It may be infinite."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
+    def moved(self, move: Callable[[NDArray[Any]], Any]) -> "Fixed":
+        return Fixed(np.asarray(move(self.array)), self.error)
+
+    def for_layer(self) -> build.Constant:
+        if not self.error < 0.5:
+            raise Unsupported("a constant that it reads is lost in the rounding of its subgraph")
+        return Rounded(self.array.astype(np.float64), self.error) if self.error else self.array
+
+
+Item = Fixed | Tensor | Formula
+
+
+@dataclass(frozen=True)
+class Context:
+    """What all the nodes of a model share."""
+
+    input: Tensor
+    dtype: np.dtype[Any]
+    opset: int
+    batch: int
+    """The fixed batch of the file, where one sample of it is analysed; otherwise 1."""
+    formulas: Formulas = field(default_factory=Formulas)
+
+
+@dataclass(frozen=True)
+class Node:
+    operator: str
+    label: str
+    inputs: Sequence[Item | None]
+    attributes: dict[str, Any]
+    outputs: int
+    context: Context
+
+    def has(self, place: int) -> bool:
+        return place < len(self.inputs) and self.inputs[place] is not None
+
+    def _input(self, place: int) -> Item:
+        found = self.inputs[place] if self.has(place) else None
+        if found is None:
+            raise Unsupported(f"its input {place + 1} is missing")
+        return found
+
+    def shape(self, place: int = 0) -> tuple[int, ...]:
+        return self._input(place).shape
+
+    def item(self, place: int = 0) -> Fixed | Tensor:
+        found = self._input(place)
+        return self.context.formulas.resolve(found) if isinstance(found, Formula) else found
+
+    def value(self, place: int = 0) -> build.Value:
+        found = self.item(place)
+        return found.for_layer() if isinstance(found, Fixed) else found
+
+    def operand(self, place: int = 0) -> Operand:
+        """An input of an elementwise operator. Where all are constant, the first is a tensor."""
+        found = self._input(place)
+        if place == 0 and self.constant:
+            return self.tensor()
+        return found.for_layer() if isinstance(found, Fixed) else found
+
+    def tensor(self, place: int = 0) -> Tensor:
+        """An input as neurons, even if it is constant."""
+        found = self.value(place)
+        return found if isinstance(found, Tensor) else build.constant(self.context.input, found)
+
+    def fixed(self, place: int) -> Fixed:
+        found = self._input(place)
+        if not isinstance(found, Fixed):
+            raise Unsupported(f"its input {place + 1} must be constant, but depends on the input")
+        return found
+
+    def weights(self, place: int) -> Rounded:
+        return build.rounding.rounded(self.fixed(place).for_layer())
+
+    @property
+    def constant(self) -> bool:
+        return all(item is None or isinstance(item, Fixed) for item in self.inputs)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        """An attribute, which is required if it has no default. A float default is a float32."""
+        if name in self.attributes:
+            return self.attributes[name]
+        if default is None:
+            raise Unsupported(f"its attribute {name!r} is missing")
+        return float(np.float32(default)) if isinstance(default, float) else default
+
+    def choice(self, name: str, *known: Any) -> Any:
+        """An attribute with a few known values, the default first."""
+        found = self.get(name, known[0])
+        if found not in known:
+            raise Unsupported(f"{name}={found!r} is not supported")
+        return found
+
+    def integers(self, place: int, name: str = "") -> list[int] | None:
+        """A list that is an input or, in older opsets, an attribute."""
+        if self.has(place):
+            limits.require(self.fixed(place).array.size, limits.NODES, "entries in a list")
+            return [int(number) for number in self.fixed(place).array.ravel()]
+        found = self.attributes.get(name)
+        return None if found is None else [int(number) for number in found]
+
+    def required(self, place: int, name: str = "") -> list[int]:
+        found = self.integers(place, name)
+        if found is None:
+            raise Unsupported(f"its input {place + 1} is missing")
+        return found
+
+    def axis(self, default: int | None = None) -> int:
+        """The `axis` attribute, counted from 0 in the first input."""
+        return range(len(self.shape()))[int(self.get("axis", default))]
+
+    def reserve(self, shape: Sequence[int]) -> None:
+        """Refuses a result of this shape if it is too large."""
+        limit = limits.LINKS if self.constant else limits.LAYER_NEURONS
+        limits.require(prod(shape), limit, "values in its result")
+
+    def apply(self, operator: str, *operands: Operand) -> Tensor | Formula:
+        return self.context.formulas.apply(operator, *operands, label=self.label)
+
+
+Run = Callable[[Node], Item | Sequence[Item]]
+
+
+@dataclass(frozen=True)
+class Operator:
+    run: Run
+    attributes: frozenset[str]
+    """Any other is refused."""
+
+
+class Table(dict[str, Operator]):
+    """Operators by name."""
+
+    def add(self, names: str, attributes: str = "") -> Callable[[Run], Run]:
+        def register(run: Run) -> Run:
+            self.update(dict.fromkeys(names.split(), Operator(run, frozenset(attributes.split()))))
+            return run
+
+        return register

@@ -1,0 +1,197 @@
+"""Operators that make constants, or only move elements."""
+
+import itertools
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from eran_driver.loaders import build
+from eran_driver.loaders.limits import Unsupported
+from eran_driver.loaders.onnx import folding, proto
+from eran_driver.loaders.onnx.node import Fixed, Item, Node, Table
+
+TABLE = Table()
+
+
+@TABLE.add("Constant", "value value_float value_floats value_int value_ints")
+def _constant(node: Node) -> Item:
+    ((name, value),) = node.attributes.items()
+    kind = None if name == "value" else np.float32 if "float" in name else np.int64
+    return Fixed(np.asarray(value, kind))
+
+
+@TABLE.add("ConstantOfShape", "value")
+def _constant_of_shape(node: Node) -> Item:
+    shape = node.required(0)
+    node.reserve(shape)
+    return Fixed(np.broadcast_to(node.get("value", np.zeros(1, np.float32)).reshape(()), shape))
+
+
+@TABLE.add("Shape", "start end")
+def _shape(node: Node) -> Item:
+    shape = node.shape()
+    return Fixed(np.array(shape[node.get("start", 0) : node.get("end", len(shape))], np.int64))
+
+
+@TABLE.add("Size")
+def _size(node: Node) -> Item:
+    return Fixed(np.array(prod(node.shape()), np.int64))
+
+
+def _same(node: Node) -> Item:
+    """The first input, which may be part of an activation still."""
+    return node.inputs[0] or node.item()
+
+
+TABLE.add("Identity")(_same)
+
+
+@TABLE.add("Dropout", "ratio seed is_test")
+def _dropout(node: Node) -> Item:
+    training = node.fixed(2).array.any() if node.has(2) else False
+    if training or (node.context.opset < 7 and not node.get("is_test", 0)):
+        raise Unsupported("it is in training mode; export the model in evaluation mode")
+    return _same(node)
+
+
+@TABLE.add("Cast CastLike", "to saturate round_mode")
+def _cast(node: Node) -> Item:
+    if node.operator == "Cast":
+        kind = proto.dtype(node.get("to"))
+    else:
+        like = node.inputs[1]
+        kind = like.array.dtype if isinstance(like, Fixed) else node.context.dtype
+    x = _same(node)
+    if isinstance(x, Fixed):
+        return folding.cast(x, kind)
+    if kind not in (np.float32, np.float64):
+        raise Unsupported(f"it casts values that depend on the input to the type {kind}")
+    return x
+
+
+@TABLE.add("Reshape", "allowzero")
+def _reshape(node: Node) -> Item:
+    x, shape = node.item(), node.required(1)
+    if not node.get("allowzero", 0):
+        shape = [length or x.shape[axis] for axis, length in enumerate(shape)]
+    if not node.constant and shape[:1] == [node.context.batch]:
+        shape[0] = 1
+    if min(shape, default=0) < -1:
+        raise Unsupported(f"{shape} is not a shape")
+    return x.moved(lambda array: array.reshape(shape))
+
+
+@TABLE.add("Flatten", "axis")
+def _flatten(node: Node) -> Item:
+    x, axis = node.item(), node.get("axis", 1)
+    return x.moved(lambda array: array.reshape(prod(x.shape[:axis]), prod(x.shape[axis:])))
+
+
+@TABLE.add("Squeeze", "axes")
+def _squeeze(node: Node) -> Item:
+    axes = node.integers(1, "axes")
+    return node.item().moved(lambda array: array.squeeze(tuple(axes) if axes else None))
+
+
+@TABLE.add("Unsqueeze", "axes")
+def _unsqueeze(node: Node) -> Item:
+    return node.item().moved(lambda array: np.expand_dims(array, node.required(1, "axes")))
+
+
+@TABLE.add("Transpose", "perm")
+def _transpose(node: Node) -> Item:
+    return node.item().moved(lambda array: array.transpose(node.attributes.get("perm")))
+
+
+@TABLE.add("Expand")
+def _expand(node: Node) -> Item:
+    shape = np.broadcast_shapes(node.shape(), tuple(node.required(1)))
+    node.reserve(shape)
+    return node.item().moved(lambda array: np.broadcast_to(array, shape))
+
+
+@TABLE.add("Tile")
+def _tile(node: Node) -> Item:
+    repeats = node.required(1)
+    node.reserve([length * times for length, times in zip(node.shape(), repeats, strict=True)])
+    return node.item().moved(lambda array: np.tile(array, repeats))
+
+
+@TABLE.add("Slice", "starts ends axes")
+def _slice(node: Node) -> Item:
+    x, starts, ends = node.item(), node.required(1, "starts"), node.required(2, "ends")
+    axes = node.integers(3, "axes") or range(len(starts))
+    steps = node.integers(4) or [1] * len(starts)
+    key = [slice(None)] * len(x.shape)
+    for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+        # Python gives nothing for a backward slice from before the first element; ONNX clamps.
+        key[axis] = slice(max(start, -x.shape[axis]), end, step)
+    return x.moved(lambda array: array[tuple(key)])
+
+
+@TABLE.add("Split", "axis split num_outputs")
+def _split(node: Node) -> list[Item]:
+    x, axis = node.item(), node.axis(0)
+    sizes = node.integers(1, "split")
+    if not sizes:
+        part = -(-x.shape[axis] // node.outputs)
+        sizes = [part] * (node.outputs - 1) + [x.shape[axis] - part * (node.outputs - 1)]
+    if sum(sizes) != x.shape[axis] or min(sizes) < 0 or len(sizes) != node.outputs:
+        raise Unsupported(f"an axis of {x.shape[axis]} does not split into {sizes}")
+
+    def piece(start: int, end: int) -> Item:
+        return x.moved(lambda array: array[(slice(None),) * axis + (slice(start, end),)])
+
+    return list(itertools.starmap(piece, itertools.pairwise([0, *itertools.accumulate(sizes)])))
+
+
+@TABLE.add("Gather", "axis")
+def _gather(node: Node) -> Item:
+    x, places, axis = node.item(), node.fixed(1).array, node.axis(0)
+    node.reserve((*x.shape[:axis], *places.shape, *x.shape[axis + 1 :]))
+    return x.moved(lambda array: array.take(places, axis))
+
+
+@TABLE.add("Concat", "axis")
+def _concat(node: Node) -> Item:
+    places, axis = range(len(node.inputs)), node.axis()
+    node.reserve([sum(prod(node.shape(place)) for place in places)])
+    if not node.constant:
+        return build.concat([node.value(place) for place in places], axis)
+    parts = [node.fixed(place) for place in places]
+    return Fixed(np.concatenate([p.array for p in parts], axis), max(p.error for p in parts))
+
+
+@TABLE.add("Pad", "mode pads value")
+def _pad(node: Node) -> Item:
+    x, pads = node.item(), node.required(1, "pads")
+    mode = node.choice("mode", "constant", "reflect", "edge", "wrap")
+    axes = node.integers(3) or range(len(x.shape))
+    widths = [(0, 0)] * len(x.shape)
+    for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
+        widths[axis] = (before, after)
+    node.reserve(
+        [size + max(a, 0) + max(b, 0) for size, (a, b) in zip(x.shape, widths, strict=True)]
+    )
+    fill = node.fixed(2) if node.has(2) else Fixed(np.array(node.get("value", 0.0)))
+    fill = fill.moved(lambda array: array.reshape(()))
+    if isinstance(x, Fixed) and min(pads, default=0) >= 0:
+        extra: Any = {"constant_values": fill.array} if mode == "constant" else {}
+        return Fixed(np.pad(x.array, widths, mode, **extra), max(x.error, fill.error))
+    return build.pad(node.tensor(), widths, mode, fill.for_layer())
+
+
+@TABLE.add("DepthToSpace SpaceToDepth", "blocksize mode")
+def _blocks(node: Node) -> Item:
+    (n, c, h, w), b = node.shape(), node.get("blocksize")
+    depth_first = node.choice("mode", "DCR", "CRD") == "DCR"
+    if node.operator == "DepthToSpace":
+        split = (n, b, b, -1, h, w) if depth_first else (n, -1, b, b, h, w)
+        axes = (0, 3, 4, 1, 5, 2) if depth_first else (0, 1, 4, 2, 5, 3)
+        shape = (n, -1, h * b, w * b)
+    else:
+        split = (n, c, h // b, b, w // b, b)
+        axes = (0, 3, 5, 1, 2, 4) if depth_first else (0, 1, 3, 5, 2, 4)
+        shape = (n, -1, h // b, w // b)
+    return node.item().moved(lambda array: array.reshape(split).transpose(axes).reshape(shape))

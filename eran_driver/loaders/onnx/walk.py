@@ -1,0 +1,239 @@
+"""Runs a graph on symbolic tensors, and collects every node that it cannot take."""
+
+import collections
+import graphlib
+from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from eran_driver.loaders import limits
+from eran_driver.loaders.build import Tensor
+from eran_driver.loaders.formulas import Formula, Unrecognised
+from eran_driver.loaders.limits import Unsupported
+from eran_driver.loaders.onnx import arithmetic, folding, layers, proto, shapes
+from eran_driver.loaders.onnx.node import Context, Fixed, Item, Node
+
+STANDARD_DOMAINS = ("", "ai.onnx")
+OPERATORS = arithmetic.TABLE | layers.TABLE | shapes.TABLE
+
+_SAME_SHAPE = frozenset(
+    [
+        "Acos",
+        "Acosh",
+        "Asin",
+        "Asinh",
+        "Atan",
+        "Atanh",
+        "BatchNormalization",
+        "Ceil",
+        "Celu",
+        "Cos",
+        "Cosh",
+        "CumSum",
+        "Dropout",
+        "Elu",
+        "Floor",
+        "GroupNormalization",
+        "Hardmax",
+        "InstanceNormalization",
+        "LRN",
+        "LayerNormalization",
+        "LpNormalization",
+        "RMSNormalization",
+        "Round",
+        "Selu",
+        "Shrink",
+        "Sin",
+        "Sinh",
+        "Softsign",
+        "Sqrt",
+        "Tan",
+        "ThresholdedRelu",
+    ]
+)
+"""Where one of these is refused, the nodes after it can still be examined in full."""
+_NESTING = 32
+_MALFORMED = (ValueError, IndexError, TypeError, AttributeError, ArithmeticError)
+"""How numpy and Python answer shapes, axes and attributes that make no sense."""
+
+Scope = MutableMapping[str, Item | None]
+"""None stands for the result of a refused node."""
+
+
+def _reads(node: Any) -> Iterator[str]:
+    yield from filter(None, node.input)
+    for attribute in node.attribute:
+        if attribute.HasField("g"):
+            yield from (output.name for output in attribute.g.output)
+            for inner in attribute.g.node:
+                yield from _reads(inner)
+
+
+def needed(nodes: Sequence[Any], outputs: Iterable[str]) -> tuple[list[Any], set[str]]:
+    """The nodes behind the outputs, each after those that it reads, and the names that they use."""
+    limits.require(len(nodes), limits.NODES, "nodes")
+    makers: dict[str, int] = {}
+    for place, node in enumerate(nodes):
+        for name in filter(None, node.output):
+            if makers.setdefault(name, place) != place:
+                raise Unsupported(f"two nodes make the value {name!r}")
+    names, earlier = set(outputs), dict[int, list[int]]()
+    queue = [makers[name] for name in names if name in makers]
+    for place in queue:
+        if place not in earlier:
+            reads = list(_reads(nodes[place]))
+            names.update(reads)
+            earlier[place] = [makers[name] for name in reads if name in makers]
+            queue += earlier[place]
+    order = sorted(earlier)
+    if any(source >= place for place in order for source in earlier[place]):
+        try:
+            order = list(graphlib.TopologicalSorter({p: earlier[p] for p in order}).static_order())
+        except graphlib.CycleError:
+            raise Unsupported("its graph has a cycle") from None
+    return [nodes[place] for place in order], names
+
+
+class Walk:
+    def __init__(self, model: Any, x: Tensor, dtype: np.dtype[Any], batch: int) -> None:
+        versions = [e.version for e in model.opset_import if e.domain in STANDARD_DOMAINS]
+        if not versions:
+            raise Unsupported("it imports no standard ONNX operator set")
+        self._model = model
+        self._context = Context(x, dtype, versions[0], batch)
+        self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+        self._refusals: dict[str, str] = {}
+        self._nodes = self._folded = self._depth = 0
+
+    def outputs(self, feed: str) -> list[Tensor]:
+        """The graph's outputs. Raises one `Unsupported` that lists every refused node."""
+        found = self._graph(self._model.graph, {feed: self._context.input}, {})
+        tensors = []
+        for entry, item in zip(self._model.graph.output, found, strict=True):
+            if isinstance(item, Fixed):
+                raise Unsupported(f"its output {entry.name!r} does not depend on its input")
+            try:
+                tensors += [] if item is None else [self._context.formulas.resolve(item)]
+            except Unrecognised as error:
+                self._refuse_formula(error.formula)
+        if self._refusals:
+            lines = "".join(f"\n  {label}: {why}" for label, why in self._refusals.items())
+            raise Unsupported(
+                f"{len(self._refusals)} node(s) cannot be analysed; export the model without "
+                f"them (docs/networks.md lists what is supported):{lines}"
+            )
+        return tensors
+
+    def _graph(self, graph: Any, scope: Scope, given: Mapping[str, Any]) -> list[Item | None]:
+        outputs = [output.name for output in graph.output]
+        _, names = needed(graph.node, outputs)
+        for tensor in graph.initializer:
+            if tensor.name in names:
+                scope[tensor.name] = Fixed(proto.array(tensor))
+        return self._body(graph.node, outputs, scope, given)
+
+    def _body(
+        self, nodes: Sequence[Any], outputs: Sequence[str], scope: Scope, given: Mapping[str, Any]
+    ) -> list[Item | None]:
+        """Runs a graph or a function; `given` holds the attributes of the function's call."""
+        self._depth += 1
+        limits.require(self._depth, _NESTING, "levels of functions and subgraphs")
+        order, names = needed(nodes, outputs)
+        for message in order:
+            self._nodes += 1
+            limits.require(self._nodes, limits.NODES, "nodes")
+            limits.require(self._folded, limits.WEIGHTS, "computed constants")
+            name = message.name or next(filter(None, message.output))
+            label = f"{message.op_type} {name!r}"
+            results = self._step(message, label, scope, given)
+            for place, output in enumerate(message.output):
+                if results is not None and place >= len(results) and output in names:
+                    self._refusals[label] = f"its output {place + 1} is not supported"
+                scope[output] = results[place] if results and place < len(results) else None
+        self._depth -= 1
+        return [_look_up(scope, name) for name in outputs]
+
+    def _step(
+        self, message: Any, label: str, scope: Scope, given: Mapping[str, Any]
+    ) -> Sequence[Item | None] | None:
+        inputs = [_look_up(scope, name) if name else None for name in message.input]
+        attributes = {
+            entry.name: given.get(entry.ref_attr_name) if entry.ref_attr_name else entry
+            for entry in message.attribute
+        }
+        attributes = {name: entry for name, entry in attributes.items() if entry is not None}
+        if function := self._functions.get((message.domain, message.op_type, message.overload)):
+            return self._call(function, message, inputs, attributes)
+        standard = message.domain in STANDARD_DOMAINS
+        if standard and message.op_type == "If" and inputs and isinstance(inputs[0], Fixed):
+            branch = attributes.get("then_branch" if inputs[0].array.any() else "else_branch")
+            if branch is not None:
+                return self._graph(branch.g, collections.ChainMap({}, scope), given)
+        try:
+            if not standard:
+                raise Unsupported(f"operators of the domain {message.domain!r} are not supported")
+            return self._operator(message, label, inputs, attributes)
+        except _MALFORMED as error:
+            known = isinstance(error, Unsupported)
+            self._refusals[label] = str(error) if known else f"it is malformed ({error})"
+        if message.op_type in _SAME_SHAPE and inputs and inputs[0] is not None:
+            return [self._stand_in(inputs[0].shape), *[None] * len(message.output)]
+        return None
+
+    def _call(
+        self, function: Any, message: Any, inputs: list[Item | None], attributes: dict[str, Any]
+    ) -> list[Item | None]:
+        """A function that the model defines. An input that the call omits is omitted inside."""
+        pairs = zip(function.input, message.input, inputs, strict=False)
+        scope: Scope = {inner: item for inner, outer, item in pairs if outer}
+        omitted = set(function.input) - set(scope)
+        body = type(function).FromString(function.SerializeToString())
+        for node in body.node:
+            node.input[:] = ["" if name in omitted else name for name in node.input]
+        defaults = {entry.name: entry for entry in function.attribute_proto}
+        return self._body(body.node, function.output, scope, defaults | attributes)
+
+    def _operator(
+        self, message: Any, label: str, inputs: list[Item | None], attributes: dict[str, Any]
+    ) -> Sequence[Item] | None:
+        name = message.op_type
+        if name not in OPERATORS:
+            raise Unsupported("the operator is not supported")
+        if unknown := sorted(map(str, set(attributes) - OPERATORS[name].attributes)):
+            raise Unsupported(f"its attribute {unknown[0]!r} is not supported")
+        if any(item is None and source for item, source in zip(inputs, message.input, strict=True)):
+            return None
+        values = {key: proto.attribute(entry) for key, entry in attributes.items()}
+        self._context.input.draft.name = str(message.name or message.output[0])
+        outputs = sum(map(bool, message.output)) if name != "Split" else len(message.output)
+        while True:
+            node = Node(name, label, inputs, values, outputs, self._context)
+            folds = node.constant and name in folding.ELEMENTWISE
+            try:
+                found = folding.elementwise(node) if folds else OPERATORS[name].run(node)
+                break
+            except Unrecognised as error:
+                # The fault lies with an earlier node. This one is examined with stand-ins.
+                self._refuse_formula(error.formula)
+                if not any(isinstance(item, Formula) for item in inputs):
+                    return None
+                inputs = [self._stand_in(i.shape) if isinstance(i, Formula) else i for i in inputs]
+        results = found if isinstance(found, Sequence) else [found]
+        if name != "Constant":
+            fixed = [item.array for item in results if isinstance(item, Fixed)]
+            self._folded += sum(array.size for array in fixed if array.base is None)
+        return results
+
+    def _refuse_formula(self, formula: Formula) -> None:
+        self._refusals.setdefault(formula.label, str(Unrecognised(formula)))
+
+    def _stand_in(self, shape: tuple[int, ...]) -> Tensor:
+        """Some tensor of this shape, for a model that is refused already."""
+        return self._context.input.moved(lambda index: np.broadcast_to(index.flat[0], shape))
+
+
+def _look_up(scope: Scope, name: str) -> Item | None:
+    if name not in scope:
+        raise Unsupported(f"it reads the value {name!r}, which nothing makes")
+    return scope[name]
