@@ -12,7 +12,15 @@ from numpy.typing import NDArray
 from eran_driver.errors import InputError
 from eran_driver.specs.files import ENCODING, MAX_TEXT_BYTES, opened, quoted
 from eran_driver.specs.numbers import DECIMAL
-from eran_driver.specs.table import Line, cells, filled, is_number, separator_of, with_point
+from eran_driver.specs.table import (
+    COMMENT,
+    Line,
+    cells,
+    filled,
+    is_number,
+    separator_of,
+    with_point,
+)
 
 _BLOCK_CHARACTERS = 1 << 20
 _MAX_TITLE_LINES = 20
@@ -51,7 +59,7 @@ def _first_sample(head: list[Line], path: str | Path) -> int:
     """How many lines are titles and headers. A damaged sample is never taken for one."""
     for place, (_, line) in enumerate(head):
         row = cells(line, separator_of(line))
-        if line.startswith("#") or not row:
+        if COMMENT.match(line) or not row:
             continue
         if row[0].lower() in _LABEL_NAMES + _INDEX_NAMES and (row[0] or _counts(row[1:])):
             continue
@@ -82,7 +90,7 @@ def _columns(header: list[str]) -> tuple[int, list[int]]:
 def _blocks(lines: Iterator[Line]) -> Iterator[list[Line]]:
     block, size = [], 0
     for line in lines:
-        if not line[1].startswith("#"):
+        if not COMMENT.match(line[1]):
             block.append(line)
             size += len(line[1])
         if size >= _BLOCK_CHARACTERS:

@@ -1,5 +1,6 @@
 """Exact decimals, and the floats on either side of them."""
 
+import functools
 import math
 import re
 import sys
@@ -20,8 +21,11 @@ Ratio = tuple[int, int]
 """A numerator and a positive denominator: a Fraction without the cost of reducing it."""
 
 _LARGEST = int(sys.float_info.max)
+_REMEMBERED = 2048
+"""The box around an image repeats its numbers: 256 levels, 3 channels and 2 ends."""
 
 
+@functools.lru_cache(_REMEMBERED)
 def ratio(text: str) -> Ratio:
     """The value of a decimal. Raises ValueError with the cause, for the caller to place."""
     parts = DECIMAL.fullmatch(text)
@@ -52,6 +56,7 @@ def exact(text: str, where: str) -> Fraction:
         raise InputError(f"{where}: {error}") from None
 
 
+@functools.lru_cache(_REMEMBERED)
 def enclose(top: int, bottom: int) -> tuple[float, float]:
     """The nearest floats below and above top / bottom, for bottom > 0. Equal if it is one."""
     try:

@@ -10,6 +10,9 @@ from eran_driver.specs.numbers import DECIMAL
 Line = tuple[int, str]
 """A line's number, from 1, and its text."""
 
+COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")
+"""A spreadsheet's error, such as #DIV/0!, is no comment: to skip it would shift the rows."""
+
 _FILLED = re.compile(r'[^\s,;"]')
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
@@ -22,7 +25,7 @@ def filled(lines: Iterable[str]) -> Iterator[Line]:
 
 def uncommented(text: str) -> list[Line]:
     """The filled lines of a text, less their comments, which start with #."""
-    return list(filled(line.partition("#")[0] for line in text.splitlines()))
+    return list(filled(COMMENT.split(line, 1)[0] for line in text.splitlines()))
 
 
 def separator_of(line: str) -> str | None:

@@ -6,7 +6,7 @@ from eran_driver.errors import InputError
 from eran_driver.specs.files import read_text
 from eran_driver.specs.form import Specification
 from eran_driver.specs.vnnlib.cases import cases_of
-from eran_driver.specs.vnnlib.formulas import Formula, all_of, formula
+from eran_driver.specs.vnnlib.formulas import Formula, Literal, all_of, formula, plain_bound
 from eran_driver.specs.vnnlib.syntax import commands, line_of, shown
 from eran_driver.specs.vnnlib.terms import Scope
 
@@ -22,10 +22,15 @@ def read_vnnlib(path: str | Path) -> Specification:
 
 def parse_vnnlib(text: str, name: str = "<text>") -> Specification:
     scope = Scope()
-    asserted: list[Formula] = []
+    bounds: list[Literal] = []
+    asserted = [Formula(bounds, [[]])]
     for place, command in enumerate(commands(text, name)):
         try:
             match command:
+                case ["assert", ["<=" | ">=" as order, left, right]] if bound := plain_bound(
+                    left, right, order == ">=", False, scope
+                ):
+                    bounds.append(bound)
                 case ["assert", condition]:
                     asserted.append(formula(condition, scope))
                 case ["declare-const", variable, sort] | ["declare-fun", variable, [], sort]:

@@ -30,7 +30,7 @@ Literal = Bound | Atom
 
 
 class Formula(NamedTuple):
-    """All of `common` and all of one of the `alternatives`. Its lists are never changed."""
+    """All of `common` and all of one of the `alternatives`."""
 
     common: list[Literal]
     alternatives: list[list[Literal]]
@@ -103,15 +103,28 @@ def _within_limit(count: int) -> int:
     return count
 
 
+def plain_bound(
+    left: Expression, right: Expression, greater: bool, strict: bool, scope: Scope
+) -> Bound | None:
+    """The quick way for an input beside a number, which is nearly all of any file."""
+    if (
+        type(left) is str
+        and left in scope.inputs
+        and type(right) is str
+        and right[0] in "-.0123456789"
+    ):
+        return Bound(scope.inputs[left], greater, ratio(right), strict)
+    return None
+
+
 def _comparison(
     order: str, left: Expression, right: Expression, scope: Scope, holds: bool
 ) -> Formula:
     greater, strict = _ORDERS[order]
     if not holds:
         greater, strict = not greater, not strict
-    plain = isinstance(left, str) and left in scope.inputs
-    if plain and isinstance(right, str) and not right[0].isalpha():  # Nearly all of any file.
-        return Formula([Bound(scope.inputs[str(left)], greater, ratio(right), strict)], _NO_CHOICE)
+    if bound := plain_bound(left, right, greater, strict, scope):
+        return Formula([bound], _NO_CHOICE)
 
     # The comparison says that `excess` is below zero, or at most zero.
     sign = -1 if greater else 1

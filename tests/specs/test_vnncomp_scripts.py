@@ -1,0 +1,37 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+SCRIPTS = Path(__file__).resolve().parents[2] / "vnncomp"
+
+
+@pytest.mark.parametrize("script", ["install_tool.sh", "prepare_instance.sh", "run_instance.sh"])
+def test_another_version_of_the_interface_is_refused(script):
+    done = subprocess.run([SCRIPTS / script, "v2"], capture_output=True, text=True)
+    assert done.returncode == 1 and "usage" in done.stderr
+
+
+def test_an_instance_is_passed_on_whole_and_an_old_result_never_stands(tmp_path):
+    installed = tmp_path / ".venv/bin/eran"
+    installed.parent.mkdir(parents=True)
+    installed.write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
+    os.chmod(installed, 0o755)
+    script = shutil.copy(SCRIPTS / "run_instance.sh", tmp_path)
+    results = tmp_path / "out put.txt"
+    results.write_text("unsat\n")
+
+    command = [script, "v1", "acasxu", "a net.onnx", "a spec.vnnlib", results, "116"]
+    passed = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+
+    assert dict(zip(passed[::2], passed[1::2], strict=True)) == {
+        "--netname": "a net.onnx",
+        "--vnn_lib_spec": "a spec.vnnlib",
+        "--domain": "refinepoly",
+        "--complete": "true",
+        "--timeout_complete": "116",
+        "--results_file": str(results),
+    }
+    assert results.read_text() == "error\n"
