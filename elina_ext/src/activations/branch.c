@@ -59,6 +59,16 @@ static double enclosed_area(el_function f, el_itv x)
     return gap * (x.hi - x.lo);
 }
 
+/* The part of x in which it is worth looking for a split. */
+static el_itv bending_part(const el_outline *outline)
+{
+    const el_piece *first = outline->pieces, *last = &outline->pieces[outline->count - 1];
+    el_itv curved = {first->bend == EL_AFFINE ? first->span.hi : first->span.lo,
+                     last->bend == EL_AFFINE ? last->span.lo : last->span.hi};
+    el_itv nearest = el_itv_point(el_itv_clamp(curved, 0));
+    return el_itv_meet(curved, el_itv_widen(nearest, BENDING_REACH));
+}
+
 double el_split_point(el_function f, el_itv x)
 {
     el_outline outline;
@@ -70,10 +80,9 @@ double el_split_point(el_function f, el_itv x)
     best = el_itv_middle(x);
     if (!inside(x, best))
         best = x.lo + DBL_TRUE_MIN;
-    double nearest = el_itv_clamp(x, 0);
-    el_itv grid = el_itv_meet(x, el_itv_widen(el_itv_point(nearest), BENDING_REACH));
-    for (int i = 0; i < GRID_CELLS; i++) {
-        double t = i ? grid.lo + (grid.hi - grid.lo) * i / GRID_CELLS : best;
+    el_itv grid = bending_part(&outline);
+    for (int i = -1; i <= GRID_CELLS; i++) {
+        double t = i < 0 ? best : grid.lo + (grid.hi - grid.lo) * i / GRID_CELLS;
         if (!inside(x, t))
             continue;
         double area = enclosed_area(f, (el_itv){x.lo, t}) + enclosed_area(f, (el_itv){t, x.hi});

@@ -111,9 +111,45 @@ static double hull_slope(el_outline *outline, int side, const el_sample *middle,
     return slope;
 }
 
+/* The slope of the narrowest band, by Remez's exchange. One edge of the band passes through a and
+ * c, and the edge on `side` through b, which lies between them. */
+static el_slopes narrowest_band(el_outline *outline)
+{
+    point a = first_point(outline), c = last_point(outline);
+    double slope = slope_through(outline, a, c);
+    point b = furthest(outline, EL_ABOVE, a, slope), outer = furthest(outline, EL_BELOW, a, slope);
+    int side = EL_ABOVE;
+    if (beyond(outer, EL_BELOW, a, slope) > beyond(b, EL_ABOVE, a, slope)) {
+        point swapped = b;
+        b = outer;
+        outer = swapped;
+        side = EL_BELOW;
+    }
+    point inner = b;
+    for (int step = 0; step < MOST_HULL_STEPS; step++) {
+        if (inner.x < a.x || inner.x > c.x) {
+            point kept = inner.x < a.x ? a : c;
+            a = inner.x < kept.x ? inner : b;
+            c = inner.x < kept.x ? b : inner;
+            b = kept;
+            side = -side;
+        } else if (beyond(outer, -side, a, slope) > HULL_TOLERANCE * beyond(inner, side, a, slope)) {
+            b = inner;
+            *(outer.x < b.x ? &a : &c) = outer;
+        } else {
+            break;
+        }
+        slope = slope_through(outline, a, c);
+        inner = furthest(outline, side, a, slope);
+        outer = furthest(outline, -side, a, slope);
+    }
+    return (el_slopes){slope, slope};
+}
+
 el_slopes el_choose_least_area(el_outline *outline, unsigned flags)
 {
-    (void)flags;
+    if (flags & EL_RELAX_PARALLEL)
+        return narrowest_band(outline);
     double t = el_itv_middle(outline->x);
     el_piece *piece = piece_at(outline, t);
     el_sample middle = el_piece_sample(outline, piece, t);
@@ -138,8 +174,10 @@ static inline double tanh_tangent_point(double z)
            (1 + z * (0.29996927 + z * (0.21451468 + z * 0.0215102)));
 }
 
-el_slopes el_choose_s_curve(el_outline *outline, double rate)
+el_slopes el_choose_s_curve(el_outline *outline, unsigned flags, double rate)
 {
+    if (flags & EL_RELAX_PARALLEL)
+        return narrowest_band(outline);
     /* The hull above follows the curve from `rise` on, and the hull below does up to `fall`. */
     el_itv x = outline->x;
     double rise = tanh_tangent_point(rate * el_greater(-x.lo, 0)) * (1 / rate);

@@ -12,13 +12,13 @@ double el_chord_slope(const el_outline *outline);
 double el_tangent_slope(el_outline *outline, double t);
 
 /* The lines that enclose the least area: those that support the convex hull of the graph at the
- * middle of x. For any outline. */
+ * middle of x or, with EL_RELAX_PARALLEL, the narrowest band. For any outline. */
 el_slopes el_choose_least_area(el_outline *outline, unsigned flags);
 
 /* The same, faster, for a convex function. */
 el_slopes el_choose_convex(el_outline *outline, unsigned flags);
 
 /* The same, faster, for a function that is an affine image of tanh(rate * t). */
-el_slopes el_choose_s_curve(el_outline *outline, double rate);
+el_slopes el_choose_s_curve(el_outline *outline, unsigned flags, double rate);
 
 #endif

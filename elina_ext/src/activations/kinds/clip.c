@@ -10,6 +10,10 @@ static bool valid(const double *p)
 
 static void describe(const double *p, el_outline *outline)
 {
+    if (p[MIN] == p[MAX]) {
+        el_outline_line(outline, -INFINITY, INFINITY, 0, p[MIN]);
+        return;
+    }
     el_outline_line(outline, -INFINITY, p[MIN], 0, p[MIN]);
     el_outline_line(outline, p[MIN], p[MAX], 1, 0);
     el_outline_line(outline, p[MAX], INFINITY, 0, p[MAX]);

@@ -34,7 +34,8 @@ static void describe(const double *parameters, el_outline *outline)
 static el_guess estimate(const double *parameters, double x)
 {
     (void)parameters;
-    return (el_guess){round(x), 0};
+    /* Runtimes round a tie to even. */
+    return (el_guess){fabs(round(x) - x) == 0.5 ? 2 * round(x / 2) : round(x), 0};
 }
 
 const el_activation el_act_round = {.name = "Round", .describe = describe, .estimate = estimate};

@@ -26,8 +26,7 @@ static double touch(const double *parameters, double slope, el_bend bend)
 
 static el_slopes choose(el_outline *outline, unsigned flags)
 {
-    (void)flags;
-    return el_choose_s_curve(outline, 1);
+    return el_choose_s_curve(outline, flags, 1);
 }
 
 static double runtime_error(const double *parameters, el_itv x)

@@ -1,0 +1,68 @@
+"""What branch and bound asks of an activation."""
+
+import numpy as np
+import pytest
+
+from elina_ext.activations import Function
+from tests.activations import cases
+from tests.activations.oracles import USUAL
+
+PIECEWISE = {"Clip", "HardSigmoid", "LeakyRelu", "Relu", "Sign"}
+
+
+@cases.each(cases.ORDINARY + cases.EXTREME)
+def test_split_points_are_strictly_inside(f):
+    lower, upper = cases.awkward_intervals(f, np.random.default_rng(0), 1000)
+    got = f.branching(lower, upper)
+    assert (got.affine | ((lower < got.split) & (got.split < upper))).all()
+
+
+@pytest.mark.parametrize("name", USUAL)
+def test_piecewise_affine_functions_are_known(name):
+    assert Function(name, USUAL[name]).branching(1, 2).piecewise_affine == (name in PIECEWISE)
+
+
+@cases.each([f for f in cases.ORDINARY if f.name in PIECEWISE])
+def test_splitting_a_piecewise_affine_function_soon_ends(f):
+    waiting, splits = [(-7.3, 9.1)], 0
+    while waiting:
+        lower, upper = waiting.pop()
+        got = f.branching(lower, upper)
+        if not got.affine:
+            waiting += [(lower, float(got.split)), (float(got.split), upper)]
+            splits += 1
+            assert splits <= 3
+        elif upper - lower > cases.TINY:
+            lines = f.relax(lower, upper)
+            assert lines.below_slope == lines.above_slope
+            assert lines.above_cut - lines.below_cut < 1e-14
+
+
+@pytest.mark.parametrize(
+    ("f", "x", "kink"),
+    [
+        (Function("Relu"), (-1, 9), 0),
+        (Function("Elu", (2.0,)), (-9, 1), 0),
+        (Function("Clip", (0, 6)), (-1, 20), 6),
+        (Function("HardSwish"), (-9, 4), -3),
+    ],
+)
+def test_the_most_central_kink_is_split_first(f, x, kink):
+    assert f.branching(*x).split == kink
+
+
+@pytest.mark.parametrize("name", ["Elu", "Sigmoid", "Tanh", "Gelu", "Silu", "Softplus"])
+def test_a_smooth_function_is_split_near_the_best_point(name):
+    f = Function(name, USUAL[name])
+    lower, upper = cases.ordinary_intervals(f, np.random.default_rng(1), 200)
+    bending = (lower < 0) & (upper > -4)
+    lower, upper = lower[bending], upper[bending]
+
+    def area(a, b):
+        got = f.relax(a, b)
+        gap = (got.above_slope - got.below_slope) * (a + b) / 2 + got.above_cut - got.below_cut
+        return gap * (b - a)
+
+    splits = np.c_[f.branching(lower, upper).split, cases.grid(lower, upper, 41)]
+    areas = area(lower[:, None], splits) + area(splits, upper[:, None])
+    assert (areas[:, 0] <= areas.min(axis=1) + 0.1 * area(lower, upper)).all()

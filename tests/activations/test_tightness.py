@@ -1,0 +1,136 @@
+"""The whole line contains everything, so the lines must also be good."""
+
+import numpy as np
+import pytest
+from gmpy2 import mpfr
+
+from elina_ext.activations import Function
+from tests.activations import cases
+from tests.activations.oracles import ORACLES, exact_enough
+
+COUNT = 100
+# Round trades tightness for simplicity where it has more than one step.
+TIGHT = [f for f in cases.ORDINARY if f.name != "Round"]
+# These are charged the distance between their constants and the true ones.
+CHARGED = {"GeluErfDivided", "GeluErfScaled", "GeluTanhScaled"}
+
+
+def extreme_height(f, side, slope, lower, upper):
+    nearest = cases.nearest_approach(f, side, slope, lower, upper)
+    return cases.heights(f, slope, nearest[:, None])[:, 0]
+
+
+def graph_points(f, lower, upper):
+    corners = np.clip(np.unique(cases.corners(f)), lower[:, None], upper[:, None])
+    beside = [np.nextafter(corners, end[:, None]) for end in (lower, upper)]
+    points = np.hstack([cases.grid(lower, upper, 200), *beside])
+    return points, f.estimate(points)[0]
+
+
+@cases.each(TIGHT)
+def test_cuts_and_range_touch_the_function(f):
+    rng = np.random.default_rng(3)
+    lower, upper = cases.ordinary_intervals(f, rng, COUNT)
+    slopes, got = rng.uniform(-0.2, 1.2, COUNT), f.relax(lower, upper)
+    least, most = f.cuts(slopes, lower, upper)
+    for side, slope, cut in [
+        (-1, slopes, least),
+        (1, slopes, most),
+        (-1, got.below_slope, got.below_cut),
+        (1, got.above_slope, got.above_cut),
+        (-1, 0 * slopes, got.lower),
+        (1, 0 * slopes, got.upper),
+    ]:
+        slack = side * (cut - extreme_height(f, side, slope, lower, upper))
+        assert slack.max() < (1e-7 if f.name in CHARGED else 2e-9)
+
+
+@cases.each(TIGHT)
+def test_lines_enclose_nearly_the_least_area(f):
+    """At the middle, no sound line is inside a chord of the graph that spans it."""
+    lower, upper = cases.ordinary_intervals(f, np.random.default_rng(4), COUNT)
+    got, middle = f.relax(lower, upper), (lower + upper) / 2
+    gaps = (got.above_slope - got.below_slope) * middle + got.above_cut - got.below_cut
+    for gap, t, x, y in zip(gaps, middle, *graph_points(f, lower, upper), strict=True):
+        a, ya, b, yb = x[x < t, None], y[x < t, None], x[x > t], y[x > t]
+        chords = ya + (yb - ya) * (t - a) / (b - a)
+        assert gap <= 1.02 * np.ptp(chords) + 1e-7
+
+
+@cases.each(TIGHT)
+def test_parallel_lines_are_nearly_the_narrowest_band(f):
+    lower, upper = cases.ordinary_intervals(f, np.random.default_rng(5), COUNT)
+    got = f.relax(lower, upper, parallel_lines=True)
+    slopes = got.below_slope[:, None] + np.linspace(-0.3, 0.3, 121)
+    least, most = f.cuts(slopes, lower[:, None], upper[:, None])
+    assert (got.above_cut - got.below_cut <= 1.02 * (most - least).min(axis=1) + 1e-12).all()
+
+
+@pytest.mark.parametrize(
+    ("f", "x", "flags", "expected"),
+    [
+        (Function("Relu"), (-1, 3), {}, (1, 0, 0.75, 0.75, 0, 3)),
+        (Function("Relu"), (-2, 2), {}, (1, 0, 0.5, 1, 0, 2)),
+        (Function("Relu"), (-3, 1), {}, (0, 0, 0.25, 0.75, 0, 1)),
+        (Function("Relu"), (-1, 3), {"flat_relu": True}, (0, 0, 0.75, 0.75, 0, 3)),
+        (Function("Relu"), (-1, 3), {"parallel_lines": True}, (0.75, 0, 0.75, 0.75, 0, 3)),
+        (Function("Relu"), (0, 0.1), {"flat_relu": True}, (1, 0, 1, 0, 0, 0.1)),
+        (Function("Relu"), (-0.1, 0), {}, (0, 0, 0, 0, 0, 0)),
+        (Function("Elu", (2,)), (0, 0.1), {"min_slope": True}, (1, 0, 1, 0, 0, 0.1)),
+        (Function("Clip", (0, 6)), (6, 7), {}, (0, 6, 0, 6, 6, 6)),
+        (Function("HardSwish"), (3, 7), {}, (1, 0, 1, 0, 3, 7)),
+        (Function("HardSigmoid", (0.2, 0.5)), (3, 7), {}, (0, 1, 0, 1, 1, 1)),
+        (Function("Sign"), (0, 0), {}, (0, 0, 0, 0, 0, 0)),
+        (Function("Round"), (1.6, 2.4), {}, (0, 2, 0, 2, 2, 2)),
+        (Function("Round"), (0.2, 7.7), {}, (1, -0.5, 1, 0.5, 0, 8)),
+    ],
+)
+def test_exact_lines(f, x, flags, expected):
+    assert f.relax(*x, **flags) == expected
+
+
+@pytest.mark.parametrize("alpha", [0.3, 1.0, 2.5])
+def test_elu_has_the_lines_of_the_manual(alpha):
+    f = Function("Elu", (alpha,))
+    lower, upper = cases.ordinary_intervals(f, np.random.default_rng(6), COUNT)
+    (left, left_slope), (right, right_slope) = f.estimate(lower), f.estimate(upper)
+    chord, least = (right - left) / (upper - lower), np.minimum(left_slope, right_slope)
+
+    def assert_lines(got, below, t, above):
+        cuts = f.estimate(t)[0] - below * t, right - above * upper
+        np.testing.assert_allclose(got[:4], (below, cuts[0], above, cuts[1]), atol=1e-11)
+
+    steep = np.where(upper <= 0, chord, least)
+    assert_lines(f.relax(lower, upper, min_slope=True), least, lower, steep)
+    assert_lines(f.relax(lower, upper, min_slope=True, parallel_lines=True), least, lower, least)
+    if alpha <= 1:
+        middle = (lower + upper) / 2
+        assert_lines(f.relax(lower, upper), f.estimate(middle)[1], middle, chord)
+
+
+@pytest.mark.parametrize(
+    ("f", "least", "most"),
+    [
+        (Function("Sigmoid"), 0, 1),
+        (Function("Tanh"), -1, 1),
+        (Function("HardSigmoid", (0.2, 0.5)), 0, 1),
+        (Function("Elu", (0.3,)), -0.3, np.inf),
+        (Function("Softplus"), 0, np.inf),
+        (Function("Square"), 0, np.inf),
+        (Function("Gelu"), -0.16998, np.inf),
+        (Function("Silu"), -0.27847, np.inf),
+    ],
+)
+def test_range_stays_within_that_of_the_function(f, least, most):
+    got = f.relax(*cases.awkward_intervals(f, np.random.default_rng(7), 5000))
+    assert least <= got.lower.min() and got.upper.max() <= most
+
+
+@cases.each(cases.ORDINARY)
+def test_estimates_agree_with_the_oracle(f):
+    points = cases.ordinary_intervals(f, np.random.default_rng(8), 20)[0].tolist()
+    with exact_enough():
+        step = mpfr(2) ** -100
+        pairs = [[ORACLES[f.name](t + h, *f.parameters) for h in (mpfr(0), step)] for t in points]
+        true = [(float(at), float((after - at) / step)) for at, after in pairs]
+    np.testing.assert_allclose(np.transpose(f.estimate(points)), true, rtol=1e-13, atol=1e-14)
