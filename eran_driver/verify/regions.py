@@ -100,11 +100,13 @@ def over_noise(model: Model, zonotope: Zonotope) -> tuple[Model, Box]:
     return behind, Box.exact(-np.ones(symbols), np.ones(symbols))
 
 
+def centre(region: Box | Zonotope) -> Floats:
+    return region.lower / 2 + region.upper / 2 if isinstance(region, Box) else region.centre
+
+
 def centre_class(model: Model, region: Box | Zonotope) -> int:
     """The class that wins at the centre: no other can win on the whole region."""
-    centre = region.lower / 2 + region.upper / 2 if isinstance(region, Box) else region.centre
-    check_sizes(model, len(centre), model.outputs, "the region")
-    return int(evaluate(model, centre[None], Options())[0].argmax())
+    return int(evaluate(model, centre(region)[None], Options())[0].argmax())
 
 
 def verify_cases(

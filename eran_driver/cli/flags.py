@@ -1,0 +1,271 @@
+"""Every flag of the `eran` command: ERAN's and ours."""
+
+import argparse
+import math
+import textwrap
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Any, NoReturn
+
+from eran_driver import __version__
+from eran_driver.errors import InputError
+
+DOMAINS = ("deeppoly", "deepzono", "refinepoly", "refinezono", "gpupoly", "refinegpupoly")
+DATASETS = ("mnist", "cifar10", "fashion", "acasxu")
+
+DESCRIPTION = """\
+Proves that no input in a region can change a neural network's answer, or finds
+one that does. Booleans take a value: true or false, yes or no, 1 or 0."""
+
+EXAMPLES = """\
+examples:
+  The packaged network and images, from any directory:
+    eran --netname mnist_5x100_elu.onnx --epsilon 0.015 --domain deeppoly --dataset mnist
+  Your own samples, with counterexamples and results for a program to read:
+    eran --netname net.onnx --data test.npz --epsilon 0.01 --attack --json out.jsonl
+  The largest radius proved and the smallest broken:
+    eran --netname net.onnx --dataset mnist --num_tests 10 --certified_radius
+  One VNN-COMP instance:
+    eran --netname net.onnx --vnn_lib_spec prop.vnnlib --complete true \\
+         --timeout_complete 60 --results_file out.txt
+
+other commands (each has its own --help):
+  eran bench CONFIG     sweep networks and radii, or gate CI on a baseline
+  eran train CONFIG     train the networks of the ELU study
+  eran bootstrap ...    prediction intervals from convexified CNNs
+  eran elina-tree ...   lay out the engine as a stand-in for ELINA
+
+exit status: 0 for any verdict, 2 for bad input, 130 after Ctrl-C"""
+
+
+def boolean(text: str) -> bool:
+    if text.lower() in ("yes", "true", "t", "y", "1"):
+        return True
+    if text.lower() in ("no", "false", "f", "n", "0"):
+        return False
+    raise argparse.ArgumentTypeError(f"expected true or false, not {text!r}")
+
+
+def _decimal(text: str) -> Fraction:
+    """The decimal as written, and not the float nearest to it."""
+    from eran_driver.specs.numbers import ratio
+
+    return Fraction(*ratio(text.strip()))
+
+
+def _checked(
+    kind: Callable[[str], Any], wanted: str, accepts: Callable[[Any], bool]
+) -> Callable[[str], Any]:
+    def read(text: str) -> Any:
+        try:
+            if accepts(value := kind(text)):
+                return value
+        except ValueError:
+            pass
+        raise argparse.ArgumentTypeError(f"expected {wanted}, not {text!r}")
+
+    return read
+
+
+finite = _checked(_decimal, "a finite number", lambda _: True)
+radius = _checked(_decimal, "a finite number, 0 or more", lambda value: value >= 0)
+positive = _checked(_decimal, "a finite number above 0", lambda value: value > 0)
+seconds = _checked(float, "seconds, 0 or more", lambda value: value >= 0)
+count = _checked(int, "a whole number, 0 or more", lambda value: value >= 0)
+threads = _checked(int, "a whole number, 1 or more", lambda value: value >= 1)
+
+WITHOUT_EFFECT: dict[str, tuple[Callable[[str], Any], Any]] = {
+    "--timeout_lp": (float, 1),
+    "--timeout_milp": (float, 1),
+    "--use_milp": (boolean, True),
+    "--n_milp_refine": (int, 1),
+    "--partial_milp": (int, 0),
+    "--max_milp_neurons": (int, 30),
+    "--k": (int, 3),
+    "--s": (int, -2),
+    "--sparse_n": (int, 70),
+    "--approx_k": (boolean, True),
+    "--geometric_config": (str, None),
+    "--data_dir": (str, None),
+    "--num_params": (int, 0),
+    "--t-norm": (str, "inf"),
+    "--delta": (float, 0.3),
+    "--gamma": (float, math.inf),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See eran --help.")
+
+
+def parser() -> argparse.ArgumentParser:
+    made = _Parser(
+        prog="eran",
+        usage="eran --netname FILE (--dataset NAME | --data FILE | a specification) [flags]",
+        description=DESCRIPTION,
+        epilog=EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    made.add_argument("--version", action="version", version=f"eran {__version__}")
+    for add_group in (_network, _samples, _specifications, _analysis, _output, _accepted):
+        add_group(made)
+    return made
+
+
+def _network(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("network").add_argument
+    add(
+        "--netname",
+        metavar="FILE",
+        help=".onnx, .onnx.gz, .tf, .pyt, .pb, .meta, .keras, .h5 or a SavedModel folder",
+    )
+    add(
+        "--mean",
+        nargs="+",
+        type=finite,
+        metavar="M",
+        help="the network receives (x - mean) / std; one value, or one a channel or input",
+    )
+    add("--std", nargs="+", type=positive, metavar="S", help="see --mean")
+
+
+def _samples(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("robustness around samples").add_argument
+    add("--dataset", choices=DATASETS, help="test images, and the default mean and std")
+    add("--data", metavar="FILE", help="your own samples: ERAN's CSV, IDX or .npz")
+    add("--subset", metavar="S", help="read ../data/<dataset>_test_S.csv")
+    add("--from_test", type=count, default=0, metavar="ROW", help="first row, from 0")
+    add("--num_tests", type=count, metavar="N", help="number of rows (default: all)")
+    add("--epsilon", type=radius, default=0, metavar="R", help="L-infinity radius (default: 0)")
+    add("--epsfile", metavar="FILE", help="a radius for each row")
+    add("--target", metavar="FILE", help="for each row, the one class that its label must beat")
+    add(
+        "--normalized_region",
+        type=boolean,
+        default=True,
+        metavar="BOOL",
+        help="true (default): clip to [0, 1], then normalise; false: the radius applies after "
+        "normalising, unclipped",
+    )
+    add(
+        "--data_scale",
+        choices=("auto", "pixels", "unit", "raw"),
+        default="auto",
+        help="pixels: divide by 255 and clip to [0, 1]; unit: only clip; raw: neither "
+        "(default: decided from the values)",
+    )
+    add("--quant_step", type=positive, metavar="Q", help="divide the inputs by Q and round")
+    add(
+        "--certified_radius",
+        action="store_true",
+        help="find each sample's largest radius proved and smallest broken, up to --epsilon "
+        "(default: 1)",
+    )
+
+
+def _specifications(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("specifications").add_argument
+    add("--vnn_lib_spec", metavar="FILE", help="VNN-LIB; its assertions describe a counterexample")
+    add("--input_box", metavar="FILE", help="input intervals; alone, it reports output bounds")
+    add("--output_constraints", metavar="FILE", help="what must hold on the box or zonotope")
+    add("--zonotope", metavar="FILE", help="an input zonotope")
+    add(
+        "--specnumber",
+        type=int,
+        choices=range(1, 11),
+        metavar="1..10",
+        help="ACAS Xu property, with --dataset acasxu",
+    )
+
+
+def _analysis(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("analysis").add_argument
+    add(
+        "--domain",
+        choices=DOMAINS,
+        default="deeppoly",
+        metavar="NAME",
+        help="deeppoly (default) or deepzono; refinepoly and refinezono also optimise slopes; "
+        "gpupoly and refinegpupoly run on the CPU",
+    )
+    add("--attack", action="store_true", help="search for a counterexample where the proof fails")
+    add(
+        "--complete",
+        type=boolean,
+        default=False,
+        metavar="BOOL",
+        help="attack, then branch and bound (default: false)",
+    )
+    add(
+        "--timeout_complete",
+        type=seconds,
+        metavar="SECONDS",
+        help="the budget of one query (default: one of the next two)",
+    )
+    add(
+        "--timeout_final_milp",
+        type=seconds,
+        default=100,
+        metavar="SECONDS",
+        help="the budget of a query that branches (default: 100)",
+    )
+    add(
+        "--timeout_final_lp",
+        type=seconds,
+        default=100,
+        metavar="SECONDS",
+        help="the budget of a query that only optimises slopes (default: 100)",
+    )
+    add(
+        "--arithmetic",
+        choices=("real", "float32"),
+        default="real",
+        help="prove for the exact network (default), or also as a float32 runtime executes it",
+    )
+    add(
+        "--elu_relaxation",
+        choices=("tight", "min_slope"),
+        default="tight",
+        help="chord and tangent (default), or the lines of Flores and Linvill",
+    )
+    add(
+        "--use_default_heuristic",
+        type=boolean,
+        default=True,
+        metavar="BOOL",
+        help="false: DeepPoly's lower line for ReLU is always flat",
+    )
+    add("--numproc", type=threads, metavar="N", help="at most N threads (default: one a CPU)")
+    add("--seed", type=count, default=0, metavar="N", help="seed of the attack (default: 0)")
+
+
+def _output(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("output").add_argument
+    add("--json", metavar="FILE", help="one JSON line a query, flushed as it ends")
+    add("--results_file", metavar="FILE", help="the VNN-COMP result and counterexample")
+    add("--save_counterexamples", metavar="DIR", help="write each counterexample as DIR/N.npz")
+    add("--draw_counterexamples", metavar="DIR", help="draw each beside its image as DIR/N.png")
+    add("--logdir", metavar="DIR", help="also write the output to DIR/<logname>.log")
+    add("--logname", metavar="NAME", help="default: the date and time")
+    add(
+        "--debug",
+        type=boolean,
+        default=False,
+        metavar="BOOL",
+        help="list the layers, and say on stderr what decided each query",
+    )
+
+
+def _accepted(parser: argparse.ArgumentParser) -> None:
+    names = ", ".join(["--refine_neurons", *WITHOUT_EFFECT])
+    add = parser.add_argument_group(
+        "other flags of ERAN",
+        "--geometric and --spatial are refused. These are accepted and have no effect:\n"
+        + "\n".join(textwrap.wrap(names, 76, break_on_hyphens=False)),
+    ).add_argument
+    add("--geometric", "-g", action="store_true", help=argparse.SUPPRESS)
+    add("--refine_neurons", action="store_true", help=argparse.SUPPRESS)
+    add("--spatial", action="store_true", help=argparse.SUPPRESS)
+    for name, (kind, default) in WITHOUT_EFFECT.items():
+        add(name, type=kind, default=default, help=argparse.SUPPRESS)
