@@ -79,7 +79,7 @@ def single(*values):
     return tuple(float(np.float32(value)) for value in values)
 
 
-USUAL = {name: () for name in ORACLES} | {
+USUAL = dict.fromkeys(ORACLES, ()) | {
     "Celu": single(1.3),
     "Clip": (0.0, 6.0),
     "Elu": (1.0,),
