@@ -5,13 +5,14 @@ import warnings
 from fractions import Fraction
 
 from eran_driver.errors import InputError
-from eran_driver.specs.atoms import MAX_ENTRIES, Atom, atom, beyond, to_property
+from eran_driver.specs.atoms import Atom, atom, beyond, to_property
 from eran_driver.specs.files import quoted
 from eran_driver.specs.form import Property
 from eran_driver.specs.numbers import ratio
 from eran_driver.specs.table import uncommented, with_point
 
 MAX_OUTPUTS = 1_000_000
+MAX_RANKED = 4096
 MAX_COMPARISONS = 1_000_000
 
 _LABEL = r"y_?(\d{1,9})\b"
@@ -77,8 +78,8 @@ def _clauses(line: str, outputs: int, room: int, where: str) -> list[list[Atom]]
 
     if outputs == 1:
         raise ValueError("a single output has no max or min; compare it with a number")
-    if outputs * (outputs - 1) > MAX_ENTRIES:
-        raise ValueError(f"{outputs:,} outputs are past the limit for max and min; compare fewer")
+    if outputs > MAX_RANKED:
+        raise ValueError(f"max and min have a limit of {MAX_RANKED:,} outputs; compare them singly")
     sign = 1 if parts["extreme"] == "max" else -1
     if not parts["no"]:
         others = sorted(set(range(outputs)) - set(labels))
