@@ -1,0 +1,1 @@
+"""`eran bench`: a config becomes tasks (`plans`), which worker processes answer (`jobs`)."""

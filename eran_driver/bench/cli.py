@@ -1,0 +1,168 @@
+"""The command `eran bench`."""
+
+import argparse
+import contextlib
+import importlib.util
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from eran_driver.bench import gate, report
+from eran_driver.bench.config import LONGEST_SECONDS, one_of, read_config, text
+from eran_driver.bench.journal import Journal
+from eran_driver.bench.plans import instances, speed, sweep
+from eran_driver.bench.provenance import cpu_count
+from eran_driver.bench.results import Results, as_json, read_results
+from eran_driver.bench.run import carry_out, say
+from eran_driver.bench.tasks import Choices
+from eran_driver.cli import flags
+from eran_driver.errors import InputError
+
+PLANNERS = {"sweep": sweep.plan, "instances": instances.plan, "speed": speed.plan}
+OUTPUTS = ("results.json", "results.csv", "summary.md", "proved.png", "cactus.png")
+MOST_FINDINGS_SHOWN = 20
+EXAMPLES = """\
+examples:
+  eran bench configs/ci.toml --out results/ci --baseline configs/ci.baseline.json
+  eran bench configs/vnncomp2021.toml --out results/acasxu --only acasxu \\
+       --location vnncomp=../vnncomp2021/benchmarks
+
+exit status: 0 if the gate holds; 1 for a lost proof or a contradiction, or if
+every case ended in an error; 2 for bad input; 130 after Ctrl-C"""
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See eran bench --help.")
+
+
+def _location(given: str) -> tuple[str, Path]:
+    name, _, path = given.partition("=")
+    if not (name and path):
+        raise argparse.ArgumentTypeError(f"expected NAME=PATH, not {given!r}")
+    found = Path(path).expanduser().absolute()
+    if not found.exists():
+        raise argparse.ArgumentTypeError(f"{path} does not exist")
+    return name, found
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="eran bench",
+        description="Runs a sweep, a set of VNN-COMP instances or a speed benchmark.\n"
+        "Run it again with the same --out to resume.",
+        epilog=EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("config", type=Path, metavar="CONFIG", help="a TOML file")
+    add("--out", type=Path, required=True, metavar="DIR", help="where the results go")
+    add("--baseline", type=Path, metavar="FILE", help="an earlier results.json to gate on")
+    add("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
+    add(
+        "--location",
+        type=_location,
+        action="append",
+        default=[],
+        metavar="NAME=PATH",
+        help="where the config's $NAME is, or a peer; may be repeated",
+    )
+    add(
+        "--only",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="just this network, benchmark or speed case; takes * and may be repeated",
+    )
+    add("--timeout", type=flags.positive, metavar="SECONDS", help="in place of the config's")
+    add("--numproc", type=flags.threads, metavar="N", help="use N CPUs (default: all)")
+    add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster with this scheduler")
+    add("--fresh", action="store_true", help="reuse nothing from earlier runs")
+    return parser
+
+
+def _write(path: Path, content: str) -> None:
+    """A kill leaves the old file or the new one, never a part."""
+    draft = path.with_name(f".{path.name}.part")
+    draft.write_text(content, "utf-8", errors="replace", newline="")
+    draft.replace(path)
+
+
+def _publish(results: Results, findings: list[gate.Finding], out: Path, junit: Path | None) -> None:
+    _write(out / "results.json", as_json(results))
+    _write(out / "results.csv", report.as_csv(results))
+    if junit:
+        _write(junit, gate.as_junit(results, findings))
+    plots = []
+    if importlib.util.find_spec("matplotlib"):
+        from eran_driver.bench.plots import draw
+
+        plots = draw(results, out)
+    elif results.kind != "speed":
+        say('no plot was drawn; for that, run pip install ".[plot]"')
+    _write(out / "summary.md", report.as_markdown(results, findings, plots))
+
+
+def _conclude(results: Results, findings: list[gate.Finding], gated: bool) -> int:
+    print(report.tables(results), flush=True)
+    for reason in results.skipped:
+        say(f"left out: {reason}")
+    for found in findings[:MOST_FINDINGS_SHOWN]:
+        say(f"{found.kind}: {found.case}: {found.detail}")
+    if len(findings) > MOST_FINDINGS_SHOWN:
+        say(f"and {len(findings) - MOST_FINDINGS_SHOWN} more findings in summary.md")
+    if any(found.fails for found in findings):
+        say("the gate fails")
+        return 1
+    if sum(found.kind == "error" for found in findings) == len(results.records):
+        say("every case ended in an error")
+        return 1
+    if gated:
+        say("the gate holds: no proof is lost, and no verdict contradicts the baseline")
+    return 0
+
+
+def _bench(args: argparse.Namespace) -> int:
+    if args.timeout and args.timeout > LONGEST_SECONDS:
+        raise InputError(f"--timeout is past the limit of {LONGEST_SECONDS:.0f} seconds; lower it")
+    config = read_config(args.config, dict(args.location))
+    kind = config.get("kind", one_of(PLANNERS), "sweep")
+    title = config.get("title", text, args.config.stem)
+    threads = args.numproc or cpu_count()
+    plan = PLANNERS[kind](config, Choices(args.only, args.timeout, threads))
+    baseline = read_results(args.baseline) if args.baseline else None
+    if baseline and baseline.kind != kind:
+        raise InputError(f"{args.baseline}: is of kind {baseline.kind}; give one of kind {kind}")
+    if baseline and args.baseline.resolve() == (args.out / "results.json").resolve():
+        raise InputError(f"{args.baseline}: this run would overwrite it; copy it out of --out")
+    if args.scheduler and kind == "speed":
+        raise InputError(f"{args.config}: a speed benchmark times this machine; drop --scheduler")
+    for folder in (args.out, *([args.junit.parent] if args.junit else [])):
+        folder.mkdir(parents=True, exist_ok=True)
+
+    with contextlib.closing(Journal(args.out)) as journal:
+        if args.fresh or not plan.reusable:
+            journal.answers.clear()
+        # Were this run to be killed, the files of an earlier one would pass for its own.
+        for name in OUTPUTS:
+            (args.out / name).unlink(missing_ok=True)
+        records, provenance = carry_out(plan, journal, args.config, threads, args.scheduler)
+        results = Results(kind, title, provenance, records, plan.skipped)
+        findings = gate.judge(results, baseline, partial=bool(args.only))
+        _publish(results, findings, args.out, args.junit)
+    say(f"wrote {args.out / 'summary.md'}")
+    return _conclude(results, findings, baseline is not None)
+
+
+def main(argv: list[str]) -> int:
+    args = _parser().parse_args(argv)
+    try:
+        return _bench(args)
+    except KeyboardInterrupt:
+        print("\nstopped; the same command resumes", file=sys.stderr)
+        return 130
+    except OSError as error:
+        if error.filename is None:
+            raise
+        path = error.filename2 or error.filename
+        raise InputError(f"{path}: cannot be used ({error.strerror}); choose another") from None

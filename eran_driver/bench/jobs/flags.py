@@ -1,0 +1,17 @@
+"""A task's settings and files as flags of the `eran` command."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from eran_driver.bench.sources import Source
+
+FLAGS = (
+    *("dataset", "num_tests", "epsilon", "domain", "elu_relaxation"),
+    *("complete", "timeout_complete", "arithmetic", "seed", "numproc"),
+)
+FILES = ("netname", "data", "vnn_lib_spec")
+
+
+def as_flags(settings: Mapping[str, Any], sources: Mapping[str, Source]) -> list[str]:
+    files = [f"--{role}={sources[role].path}" for role in FILES if role in sources]
+    return files + [f"--{name}={settings[name]}" for name in FLAGS if name in settings]

@@ -1,0 +1,20 @@
+"""One point of a sweep: a batch of samples, at one radius and with one method."""
+
+import time
+from typing import Any
+
+from eran_driver.bench.jobs.subject import decimal, letters, open_subject, verifier_settings
+from eran_driver.bench.sources import Source
+from eran_driver.bench.tasks import Answer
+from eran_driver.verify.robustness import verify_samples
+
+
+def run(settings: dict[str, Any], sources: dict[str, Source]) -> list[Answer]:
+    model, samples = open_subject(settings, sources)
+    start, radius = time.monotonic(), decimal(settings["epsilon"])
+    verdicts = letters(verify_samples(model, samples, radius, verifier_settings(settings)))
+    seconds, figures = time.monotonic() - start, {}
+    if model.runtime is not None:
+        predicted = model.runtime(samples.points()).argmax(axis=1)
+        figures["runtime_correct"] = float((predicted == samples.labels).sum())
+    return [Answer(verdicts, seconds, figures)]

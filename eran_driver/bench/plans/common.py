@@ -1,0 +1,102 @@
+"""The parts that several kinds of config have. Settings are the `eran` flags of the same names."""
+
+import contextlib
+import fnmatch
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from eran_driver.bench import config as takes
+from eran_driver.bench.config import Table
+from eran_driver.bench.sources import Source, value_hash
+from eran_driver.errors import InputError
+from eran_driver.samples.idx import labels_beside
+from eran_driver.samples.lookup import dataset_samples, resolve_network
+from eran_driver.samples.reading import read_samples
+from eran_driver.samples.samples import SCALES, Scale
+
+DOMAINS = ("deeppoly", "deepzono", "refinepoly", "refinezono")
+RELAXATIONS = ("tight", "min_slope")
+ARITHMETICS = ("real", "float32")
+T = TypeVar("T")
+
+
+def given(table: Table, **checks: takes.Check[Any]) -> dict[str, Any]:
+    """Those of the keys that the table has."""
+    values = {key: table.get(key, check, None) for key, check in checks.items()}
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def normalisation(table: Table) -> dict[str, Any]:
+    return given(table, mean=takes.many(takes.finite), std=takes.many(takes.positive))
+
+
+def network_path(table: Table, written: str) -> Path:
+    """As with --netname, a bare name may be that of the packaged network."""
+    path = table.locate(written)
+    packaged = resolve_network(written)
+    return packaged if packaged.is_absolute() and not path.exists() else path
+
+
+def chosen(named: Iterable[tuple[str, T]], only: list[str], config: Path) -> Mapping[str, T]:
+    """Those that `--only` asks for."""
+    every: dict[str, T] = {}
+    for name, item in named:
+        if name in every:
+            raise InputError(f"{config}: two entries are named {name}; give each its own name")
+        every[name] = item
+    wanted: set[str] = set()
+    for pattern in only:
+        matches = [pattern] if pattern in every else fnmatch.filter(every, pattern)
+        if not matches:
+            raise InputError(f"--only {pattern}: {config} has no such name; use {', '.join(every)}")
+        wanted.update(matches)
+    return {name: item for name, item in every.items() if name in wanted or not only}
+
+
+@dataclass(frozen=True)
+class Data:
+    """The samples that a table names."""
+
+    path: Path | None
+    dataset: str | None
+    scale: Scale
+    first: int
+    count: int | None
+
+    @classmethod
+    def read(cls, table: Table) -> "Data":
+        written = table.get("data", takes.text, None)
+        dataset = table.get("dataset", takes.one_of(("mnist", "cifar10", "fashion")), None)
+        if not (written or dataset):
+            raise table.error("data", "is missing; name a file of samples, or a dataset")
+        scale: Any = table.get("data_scale", takes.one_of(SCALES), "auto")
+        first, count = (
+            table.get("from_test", takes.whole, 0),
+            table.get("num_tests", takes.count, None),
+        )
+        return cls(table.locate(written) if written else None, dataset, scale, first, count)
+
+    def open(self) -> tuple[Source, range]:
+        """Their file, and their rows in it."""
+        if self.path:
+            samples = read_samples(self.path, first=self.first, count=self.count, scale=self.scale)
+        else:
+            samples, _ = dataset_samples(str(self.dataset), first=self.first, count=self.count)
+        path = Path(samples.source).absolute()
+        beside = []
+        with contextlib.suppress(InputError):  # Only IDX has its labels in another file.
+            beside.append(labels_beside(path))
+        return Source.of(path, *beside), range(self.first, self.first + len(samples))
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {"data_scale": self.scale} | ({"dataset": self.dataset} if self.dataset else {})
+
+
+def question(sources: Mapping[str, Source], settings: Mapping[str, Any]) -> str:
+    """A hash of what decides the truth, which leaves out the method and the files' names."""
+    deciding = ("dataset", "data_scale", "mean", "std", "epsilon", "arithmetic")
+    files = {role: list(source.hashes.values()) for role, source in sources.items()}
+    return value_hash([files, {key: settings.get(key) for key in deciding}])[:16]
