@@ -38,3 +38,9 @@ def require_tensorflow(purpose: str) -> None:
             f"{purpose} needs TensorFlow ({error}). "
             'Install it from the project\'s folder with: pip install ".[tensorflow]"'
         ) from error
+
+
+def summary(error: Exception) -> str:
+    """TensorFlow's messages quote whole configs and stack traces, with the cause at one end."""
+    text = " ".join(str(error).split())
+    return text if len(text) <= 400 else f"{text[:200]} ... {text[-200:]}"

@@ -1,0 +1,157 @@
+"""Frozen graphs, checkpoints and SavedModel.
+
+TensorFlow restores variables by running operations stored in the file, which can do anything.
+Here those operations are only read, to learn which entry of the checkpoint goes where.
+"""
+
+import dataclasses
+from collections import defaultdict
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from google.protobuf.message import DecodeError
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+from eran_driver.loaders import limits
+from eran_driver.loaders.limits import Unsupported
+from eran_driver.loaders.tensorflow import flat
+from eran_driver.loaders.tensorflow.flat import Frozen, Node, Output
+
+_BOOKKEEPING = ("Assert", "Assign", "AssignVariableOp", "NoOp", "ScalarSummary", "HistogramSummary")
+
+
+def read_graph(path: Path) -> Frozen:
+    frozen = _to_last_output(flat.flatten(_parse(path, tf.compat.v1.GraphDef())))
+    for name in _variables(frozen):
+        raise Unsupported(
+            f"it is not frozen: the variable {name!r} has no value in it; "
+            "freeze it, or give the .meta file or the SavedModel"
+        )
+    return frozen
+
+
+def read_checkpoint(path: Path) -> Frozen:
+    meta = _parse(path, tf.compat.v1.MetaGraphDef())
+    nodes = flat.flatten(meta.graph_def)
+    frozen = _to_last_output(nodes)
+    state = tf.train.get_checkpoint_state(str(path.parent.resolve()))
+    # The file often holds a path on the machine that trained it.
+    newest = state.model_checkpoint_path.replace("\\", "/").split("/")[-1] if state else path.stem
+    if newest != path.stem:
+        note = f"the weights are those of {newest}, the newest that the file `checkpoint` names"
+        frozen = dataclasses.replace(frozen, notes=(*frozen.notes, note))
+    return _restored(frozen, nodes, meta.saver_def, path.parent / newest)
+
+
+def read_saved_model(folder: Path) -> Frozen:
+    graphs = _parse(folder / "saved_model.pb", SavedModel()).meta_graphs
+    served = [graph for graph in graphs if "serve" in graph.meta_info_def.tags] or graphs
+    if not served:
+        raise Unsupported("the SavedModel holds no graph")
+    meta = served[0]
+    names = sorted(name for name in meta.signature_def if not name.startswith("__"))
+    if "serving_default" not in names and len(names) != 1:
+        raise Unsupported(
+            f"its signatures are {', '.join(names) or 'none'}; export it with a serving_default"
+        )
+    outputs = meta.signature_def[names[0] if len(names) == 1 else "serving_default"].outputs
+    if len(outputs) != 1:
+        raise Unsupported(f"it has {len(outputs)} outputs ({', '.join(sorted(outputs))}); keep one")
+    nodes = flat.flatten(meta.graph_def)
+    frozen = _to_output(nodes, flat.output_of(next(iter(outputs.values())).name))
+    return _restored(frozen, nodes, meta.saver_def, folder / "variables" / "variables")
+
+
+def _parse(path: Path, message: Any) -> Any:
+    try:
+        message.ParseFromString(limits.read_bytes(path))
+    except DecodeError:
+        raise Unsupported(
+            f"not a binary {type(message).__name__}; it is cut short, text, or another format"
+        ) from None
+    return message
+
+
+def _to_output(nodes: dict[str, Node], output: Output, *notes: str) -> Frozen:
+    return Frozen(flat.needed(nodes, [output[0]]), output, notes=notes)
+
+
+def _to_last_output(nodes: dict[str, Node]) -> Frozen:
+    """As in ERAN, the output is the last result computed from the input that nothing reads."""
+    readers = defaultdict(list)
+    for node in nodes.values():
+        for name, _ in node.inputs if node.op not in _BOOKKEEPING else ():
+            readers[name].append(node.name)
+    waiting = [node.name for node in nodes.values() if _takes_numbers(node)]
+    reached = set()
+    while waiting:
+        fresh = set(readers[waiting.pop()]) - reached
+        reached |= fresh
+        waiting += fresh
+    ends = [name for name in nodes if name in reached and not readers[name] and "//" not in name]
+    if not ends:
+        raise Unsupported("the graph computes nothing from a Placeholder of floats")
+    last = nodes[ends[-1]]
+    if last.op == "IdentityN" and len(last.inputs) > 1:
+        raise Unsupported(f"it has {len(last.inputs)} outputs, at {last.name!r}; keep one")
+    note = f"the graph has {len(ends)} outputs; the last, {last.name!r}, is analysed"
+    return _to_output(nodes, (last.name, 0), *([note] if len(ends) > 1 else []))
+
+
+def _takes_numbers(node: Node) -> bool:
+    kind = getattr(node.attributes.get("dtype"), "type", None)
+    return node.op == "Placeholder" and kind != tf.string.as_datatype_enum
+
+
+def _variables(frozen: Frozen) -> list[str]:
+    return [node.name for node in frozen.nodes if node.op in flat.VARIABLES]
+
+
+def _restored(frozen: Frozen, nodes: dict[str, Node], saver: Any, prefix: Path) -> Frozen:
+    variables = _variables(frozen)
+    if not variables:
+        return frozen
+    if not Path(f"{prefix}.index").is_file():
+        raise Unsupported(f"its weights are missing: {prefix}.index and .data-* must be there")
+    restore = saver.restore_op_name
+    keys = _keys(nodes, restore) if restore else {name: name for name in variables}
+    try:
+        reader = tf.train.load_checkpoint(str(prefix.resolve()))
+        shapes, kinds = reader.get_variable_to_shape_map(), reader.get_variable_to_dtype_map()
+        for name in variables:
+            key = keys.get(name)
+            if key not in shapes or kinds[key] != nodes[name].attributes["dtype"].type:
+                raise Unsupported(f"the checkpoint {prefix} has no fitting value for {name!r}")
+        limits.require(sum(prod(shapes[keys[name]]) for name in variables), limits.WEIGHTS, "weights")
+        values = {name: np.asarray(reader.get_tensor(keys[name])) for name in variables}
+    except (tf.errors.OpError, RuntimeError, IndexError, KeyError) as error:
+        raise Unsupported(f"the checkpoint {prefix} cannot be read ({error}); copy it again") from None
+    return dataclasses.replace(frozen, values=values)
+
+
+def _keys(nodes: dict[str, Node], restore: str) -> dict[str, str]:
+    """For each variable that restoring would fill whole, its name in the checkpoint."""
+    keys = {}
+    for node in flat.needed(nodes, [flat.output_of(restore)[0]]):
+        if node.op not in ("Assign", "AssignVariableOp") or len(node.inputs) != 2:
+            continue
+        (variable, _), (source, place) = (flat.origin(nodes, one) for one in node.inputs)
+        if source.op == "RestoreV2" and len(source.inputs) == 3:
+            names, slices = (_strings(flat.origin(nodes, one)[0]) for one in source.inputs[1:])
+            if place < len(names) == len(slices) and not slices[place]:
+                keys[variable.name] = names[place].decode(errors="replace")
+    return keys
+
+
+def _strings(node: Node) -> list[bytes]:
+    """A constant's strings. The last stored one stands for all that follow it."""
+    if "value" not in node.attributes:
+        return []
+    tensor = node.attributes["value"].tensor
+    count = prod(axis.size for axis in tensor.tensor_shape.dim)
+    limits.require(count, limits.NODES, "variables")
+    stored = list(tensor.string_val) or [b""]
+    return stored + stored[-1:] * (count - len(stored))

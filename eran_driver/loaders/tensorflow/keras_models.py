@@ -1,0 +1,147 @@
+"""Keras models: from .keras and .h5 files, and in memory."""
+
+import json
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import h5py
+import keras
+import numpy as np
+import tensorflow as tf
+
+from elina_ext.graph import Floats
+from eran_driver._tensorflow import summary
+from eran_driver.loaders import limits
+from eran_driver.loaders.limits import Unsupported
+from eran_driver.loaders.tensorflow import flat
+
+_LAYERS = frozenset(
+    """
+    Functional Model Sequential InputLayer Identity Dense Conv1D Conv2D DepthwiseConv1D
+    DepthwiseConv2D SeparableConv1D SeparableConv2D MaxPooling1D MaxPooling2D AveragePooling1D
+    AveragePooling2D GlobalMaxPooling1D GlobalMaxPooling2D GlobalAveragePooling1D
+    GlobalAveragePooling2D BatchNormalization Normalization Rescaling Activation ELU LeakyReLU
+    PReLU ReLU Softmax Add Subtract Average Maximum Minimum Multiply Concatenate Flatten Reshape
+    Permute RepeatVector Cropping1D Cropping2D ZeroPadding1D ZeroPadding2D UpSampling1D UpSampling2D
+    Dropout AlphaDropout GaussianDropout GaussianNoise SpatialDropout1D SpatialDropout2D
+    ActivityRegularization RandomBrightness RandomContrast RandomFlip RandomRotation
+    RandomTranslation RandomZoom
+    """.split()  # noqa: SIM905
+)
+"""The layers that a file may name. Others can hold code, or open further files."""
+_VALUES = ("__keras_tensor__", "__tuple__", "__slice__", "__ellipsis__", "__numpy__", "__tensor__")
+_SETTINGS = (
+    keras.constraints,
+    keras.dtype_policies,
+    keras.initializers,
+    keras.losses,
+    keras.metrics,
+    keras.optimizers,
+    keras.optimizers.schedules,
+    keras.regularizers,
+)
+_OPERATIONS = ("keras.src.ops.numpy", "keras.src.ops.nn", "keras.src.ops.math", "keras.ops")
+
+
+def read(path: Path) -> keras.Model:
+    limits.require(path.stat().st_size, limits.FILE_BYTES, "bytes")
+    try:
+        config = json.loads(_stored_config(path))
+        config.pop("compile_config", None)
+        if refused := sorted(set(_foreign(config))):
+            raise Unsupported(
+                f"unsupported layers or objects: {', '.join(refused)}. Code stored in a file is "
+                "never run: replace Lambda and custom layers with standard ones"
+            )
+        return keras.saving.load_model(path.resolve(), compile=False, safe_mode=True)
+    except Unsupported:
+        raise
+    except Exception as error:  # Keras, h5py and zipfile share no narrower class.
+        raise Unsupported(f"Keras cannot load it: {summary(error)}") from None
+
+
+def _stored_config(path: Path) -> str | bytes:
+    if zipfile.is_zipfile(path):
+        if path.suffix != ".keras":
+            raise Unsupported("it is a Keras archive; end its name in .keras")
+        with zipfile.ZipFile(path) as archive:
+            size = sum(entry.file_size for entry in archive.infolist())
+            limits.require(size, limits.FILE_BYTES, "bytes, once decompressed,")
+            return archive.read("config.json")
+    if not h5py.is_hdf5(path):
+        raise Unsupported("neither a Keras archive nor an HDF5 file; copy it again")
+    if path.suffix not in (".h5", ".hdf5"):
+        raise Unsupported("it is an HDF5 file; end its name in .h5")
+    with h5py.File(path) as file:
+        if "model_config" not in file.attrs:
+            raise Unsupported("it holds weights alone; save the whole model with model.save")
+        config: str | bytes = file.attrs["model_config"]
+        return config
+
+
+def _foreign(config: Any) -> Iterator[str]:
+    """The objects in a stored config that are not known to be harmless."""
+    if isinstance(config, dict) and "class_name" in config and not _is_harmless(config):
+        inner = config.get("config")
+        name = inner.get("name") if isinstance(inner, dict) else inner
+        yield config["class_name"] + (f" ({name!r})" if isinstance(name, str) else "")
+    elif isinstance(config, dict | list):
+        for part in config.values() if isinstance(config, dict) else config:
+            yield from _foreign(part)
+
+
+def _is_harmless(config: dict[str, Any]) -> bool:
+    kind, module, inner = config["class_name"], config.get("module"), config.get("config")
+    if kind in _VALUES:
+        return not isinstance(inner, str)
+    if kind == "function":
+        return module in ("builtins", "keras.activations") and inner in dir(keras.activations)
+    if not isinstance(inner, dict) or (module or "keras").split(".")[0] != "keras":
+        return False
+    is_setting = any(isinstance(getattr(home, kind, None), type) for home in _SETTINGS)
+    return kind in _LAYERS or is_setting or module in _OPERATIONS
+
+
+def freeze(model: Any) -> flat.Frozen:
+    """Traces the model at inference, on a batch of one."""
+    spec = _input_of(model)
+
+    def call(x: tf.Tensor) -> Any:
+        return tf.nest.flatten(model(x, training=False))
+
+    try:
+        traced = tf.function(call, autograph=False).get_concrete_function(spec)
+    except Exception as error:  # Whatever the model's own layers raise.
+        raise Unsupported(f"Keras cannot trace it: {summary(error)}") from None
+    if len(traced.outputs) != 1:
+        raise Unsupported(f"it has {len(traced.outputs)} outputs; keep one")
+    held = {id(variable.handle): variable for variable in traced.variables}
+    values = {
+        inner.op.name: np.array(held.get(id(outer), outer))
+        for outer, inner in traced.graph.captures
+        if id(outer) in held or outer.dtype != tf.resource
+    }
+
+    def runtime(points: Floats) -> Floats:
+        batches = points.reshape(-1, *spec.shape).astype(spec.dtype.as_numpy_dtype)
+        return np.array([np.ravel(call(tf.constant(batch))) for batch in batches], np.float64)
+
+    output = flat.output_of(traced.outputs[0].name)
+    nodes = flat.needed(flat.flatten(traced.graph.as_graph_def()), [output[0]])
+    return flat.Frozen(nodes, output, values, runtime)
+
+
+def _input_of(model: Any) -> tf.TensorSpec:
+    if not hasattr(model, "get_build_config"):
+        raise Unsupported(f"a {type(model).__name__} is not a Keras model; export a SavedModel")
+    if inputs := getattr(model, "inputs", None):
+        if len(inputs) != 1:
+            raise Unsupported(f"it has {len(inputs)} inputs; join them into one")
+        shape, dtype = inputs[0].shape, inputs[0].dtype
+    else:
+        shape, dtype = (model.get_build_config() or {}).get("input_shape"), model.dtype
+    if not shape or not all(isinstance(size, int) for size in shape[1:]):
+        raise Unsupported("its input has no fixed shape; begin it with keras.Input(shape)")
+    return tf.TensorSpec([1, *shape[1:]], dtype)

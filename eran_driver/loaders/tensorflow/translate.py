@@ -1,0 +1,153 @@
+"""Turns a flat graph into a `Model`, or lists every node that it cannot take."""
+
+import dataclasses
+from collections.abc import Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from eran_driver.loaders import build, limits
+from eran_driver.loaders.formulas import Unrecognised
+from eran_driver.loaders.limits import Unsupported
+from eran_driver.loaders.onnx.node import Context, Fixed, Item, Node
+from eran_driver.loaders.tensorflow import flat, fusions, images, operators, runtime
+from eran_driver.model import Model
+
+OPERATIONS = operators.TABLE | images.TABLE
+_MALFORMED = (ValueError, LookupError, TypeError, ArithmeticError)
+"""How numpy and Python answer shapes, axes and attributes that make no sense."""
+
+
+def translate(frozen: flat.Frozen) -> Model:
+    feed, shape = _input(frozen)
+    x = build.start(shape)
+    x.draft.names[0] = feed.name
+    dtype = np.dtype(_decoded(feed.attributes["dtype"]))
+    model = build.finish(_Walk(frozen, Context(x, dtype, operators.OPSET, 1)).output())
+    run = frozen.runtime or runtime.start(frozen, feed, shape)
+    return dataclasses.replace(model, runtime=run, notes=frozen.notes)
+
+
+def _input(frozen: flat.Frozen) -> tuple[flat.Node, tuple[int, ...]]:
+    """The one placeholder and its shape, in which an open first axis is the batch."""
+    feeds = [n for n in frozen.nodes if n.op == "Placeholder" and n.name not in frozen.values]
+    if len(feeds) != 1:
+        raise Unsupported(
+            f"its output {frozen.output[0]!r} depends on {len(feeds)} inputs "
+            f"({', '.join(repr(feed.name) for feed in feeds[:8]) or 'none'}); "
+            "export the graph for inference, with one input and without its loss or optimiser"
+        )
+    (feed,) = feeds
+    if getattr(feed.attributes.get("dtype"), "type", None) not in (tf.float32, tf.float64):
+        raise Unsupported(f"its input {feed.name!r} must have the type float32 or float64")
+    shape = [axis.size for axis in feed.attributes["shape"].shape.dim]
+    if len(shape) > 1 and shape[0] < 0:
+        shape[0] = 1
+    if min(shape, default=0) < 1:
+        raise Unsupported(
+            f"its input {feed.name!r} has an open shape; fix the size of every axis but the batch"
+        )
+    return feed, tuple(shape)
+
+
+class _Walk:
+    def __init__(self, frozen: flat.Frozen, context: Context) -> None:
+        self._frozen, self._context = frozen, context
+        self._nodes = {node.name: node for node in frozen.nodes}
+        self._items: dict[flat.Output, Item] = {}
+        self._skipped: set[str] = set()
+        """The nodes that are refused, or read one that is."""
+        self._refusals: dict[str, str] = {}
+        self._constants = 0
+
+    def output(self) -> build.Tensor:
+        end = flat.Node(self._frozen.output[0], "(output)", [self._frozen.output])
+        for node in [*self._frozen.nodes, end]:
+            self._visit(node)
+        if self._refusals:
+            lines = "".join(f"\n  {label}: {why}" for label, why in self._refusals.items())
+            raise Unsupported(
+                f"{len(self._refusals)} node(s) cannot be analysed; export the model without "
+                f"them (docs/formats.md lists what is supported):{lines}"
+            )
+        found = self._items[end.name, 0]
+        if not isinstance(found, build.Tensor):
+            raise Unsupported(f"its output {end.name!r} does not depend on its input")
+        return found
+
+    def _visit(self, node: flat.Node) -> None:
+        label, found = f"{node.op} {node.name!r}", None
+        try:
+            found = self._run(node, label)
+        except Unrecognised as error:
+            self._refusals.setdefault(error.formula.label, str(error))
+        except _MALFORMED as error:
+            known = isinstance(error, Unsupported)
+            self._refusals[label] = str(error) if known else f"it is malformed ({error})"
+        if found is None:
+            self._skipped.add(node.name)
+        for place, item in enumerate(found or ()):
+            self._items[node.name, place] = item
+            if isinstance(item, Fixed) and item.array.base is None and node.op in OPERATIONS:
+                self._constants += item.array.size
+        limits.require(self._constants, 2 * limits.WEIGHTS, "constants")
+
+    def _run(self, node: flat.Node, label: str) -> Sequence[Item] | None:
+        if node.name in self._frozen.values:
+            return [_numbers(self._frozen.values[node.name])]
+        if node.op == "Const":
+            return [self._constant(node.attributes["value"].tensor)]
+        if node.op in ("Placeholder", "NoOp"):
+            return [self._context.input] if node.op == "Placeholder" else []
+        if node.op in OPERATIONS:
+            _refuse_unread_attributes(node)
+        elif node.op not in (*flat.IDENTITIES, "(output)"):
+            raise Unsupported("the operation is not supported")
+        if any(name in self._skipped for name, _ in node.inputs):
+            return None
+        for name, place in set(node.inputs) - self._items.keys():
+            raise Unsupported(f"it reads result {place + 1} of {name!r}, which is not supported")
+        node = fusions.fused(node, self._nodes, self._items)
+        inputs = [self._items[source] for source in node.inputs]
+        if node.op in flat.IDENTITIES:
+            return inputs
+        self._context.input.draft.name = node.name.replace("//", "/")
+        attributes = {key: _decoded(value) for key, value in node.attributes.items()}
+        step = Node(node.op, label, inputs, attributes, 1, self._context)
+        found = OPERATIONS[node.op].run(step) if node.op in OPERATIONS else step.item()
+        return found if isinstance(found, Sequence) else [found]
+
+    def _constant(self, tensor: Any) -> Fixed:
+        size = prod(abs(axis.size) for axis in tensor.tensor_shape.dim)
+        limits.require(size, limits.WEIGHTS, "weights")
+        self._constants += size
+        return _numbers(tf.make_ndarray(tensor))
+
+
+def _numbers(array: Any) -> Fixed:
+    if array.dtype.kind not in "fiub":
+        raise Unsupported(f"it holds values of the type {array.dtype}")
+    return Fixed(array)
+
+
+def _refuse_unread_attributes(node: flat.Node) -> None:
+    """Types aside, an attribute that the operation's code does not read must have its default."""
+    defaults = flat.defaults(node.op)
+    for key, value in node.attributes.items():
+        read = key in OPERATIONS[node.op].attributes or value.HasField("type")
+        if not read and value != defaults.get(key):
+            raise Unsupported(f"its attribute {key!r} is not supported")
+
+
+def _decoded(value: Any) -> Any:
+    match value.WhichOneof("value"):
+        case "list":
+            return list(value.list.i)
+        case "s":
+            return value.s.decode()
+        case "type":
+            return tf.as_dtype(value.type).as_numpy_dtype
+        case kind:
+            return getattr(value, kind)

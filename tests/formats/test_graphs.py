@@ -1,0 +1,195 @@
+"""Frozen graphs and checkpoints."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from elina_ext import graph
+from elina_ext.core import Options
+from eran_driver.errors import InputError
+from eran_driver.loaders import load
+from tests.formats.agreement import assert_agrees
+
+v1, raw = tf.compat.v1, tf.raw_ops
+SAMPLES = Path(__file__).parents[1] / "data/samples"
+SHAPE = (7, 6, 4)
+
+
+def weights(*shape):
+    return np.random.default_rng(shape).normal(0, 0.5, shape).astype(np.float32)
+
+
+def batch_norm(x, **how):
+    scale, shift, mean, variance = weights(4, 4)
+    return v1.nn.fused_batch_norm(x, scale, shift, mean, variance**2, **how)[0]
+
+
+@pytest.fixture
+def frozen(tmp_path):
+    def frozen(function, shape=(None, *SHAPE), dtype=tf.float32):
+        with tf.Graph().as_default() as made:
+            tf.identity(function(v1.placeholder(dtype, shape, "x")), "y")
+        (tmp_path / "net.pb").write_bytes(made.as_graph_def().SerializeToString())
+        return load(tmp_path / "net.pb")
+
+    return frozen
+
+
+OPERATIONS = {
+    "conv same": lambda x: tf.nn.conv2d(x, weights(4, 3, 4, 2), (2, 2), "SAME"),
+    "conv explicit": lambda x: tf.nn.conv2d(
+        x, weights(2, 3, 4, 2), (1, 2), [[0, 0], [1, 0], [0, 2], [0, 0]]
+    ),
+    "conv dilated": lambda x: tf.nn.conv2d(x, weights(2, 2, 4, 2), 1, "SAME", dilations=(3, 2)),
+    "depthwise": lambda x: tf.nn.depthwise_conv2d(x, weights(3, 2, 4, 2), [1, 2, 2, 1], "SAME"),
+    "max pool": lambda x: tf.nn.max_pool2d(x, (3, 2), (2, 1), "SAME"),
+    "average pool": lambda x: tf.nn.avg_pool2d(x, (2, 3), (2, 2), "SAME"),
+    "batch norm": lambda x: batch_norm(x, is_training=False, epsilon=0.01),
+    "planar bias": lambda x: tf.nn.bias_add(x, weights(7), "NCHW"),
+    "matmul": lambda x: tf.matmul(weights(8, 3), tf.reshape(x, [21, 8]), True, True),
+    "batch matmul": lambda x: tf.matmul(x, weights(7, 6, 2), adjoint_a=True),
+    "arithmetic": lambda x: tf.add_n([2 - x / weights(4), -x * weights(6, 1), raw.Add(x=x, y=1.0)]),
+    "constants": lambda x: x * tf.math.rsqrt(tf.square(weights(4)) + tf.fill([4], 2.0)),
+    "extremes": lambda x: tf.minimum(tf.maximum(x, x[..., ::-1]), weights(4)),
+    "clip": lambda x: raw.ClipByValue(t=x, clip_value_min=-1.0, clip_value_max=2.0),
+    "sign and abs": lambda x: tf.sign(x) + tf.abs(x),
+    "leaky relu": lambda x: tf.nn.leaky_relu(x, 0.3),
+    "select": lambda x: v1.where(x < 0, 0.25 * x, x),
+    "gelu by erf": lambda x: x * (0.5 * (1 + tf.math.erf(x / tf.sqrt(2.0)))),
+    "reductions": lambda x: (
+        tf.reduce_mean(x, [1, 2]) + tf.reduce_max(tf.reduce_sum(x, 1), -2) - tf.reduce_min(x)
+    ),
+    "pads": lambda x: tf.pad(
+        tf.pad(x, [[0, 0], [1, 2], [0, 1], [0, 0]], constant_values=3.0), [[0, 1]] * 4, "SYMMETRIC"
+    ),
+    "reflection": lambda x: tf.pad(x, [[0, 0], [2, 1], [0, 1], [0, 0]], "REFLECT"),
+    "slices": lambda x: tf.slice(x[0, None, 5:1:-2, ..., 1:], [0, 1, 2, 0], [1, -1, 3, 2]),
+    "splits": lambda x: tf.concat(tf.split(x, [1, -1, 2], 2)[::-1] + tf.split(x, 3, -2)[1:], 2),
+    "stacks": lambda x: tf.stack(tf.unstack(tf.gather(x, [3, 0, 3], axis=2), axis=-1)[1:], 1),
+    "moves": lambda x: tf.tile(tf.reverse(tf.transpose(x, [0, 3, 1, 2]), [2]), [1, 2, 1, 1]),
+    "broadcast": lambda x: tf.broadcast_to(tf.squeeze(x[:, :1], 1), [2, 6, 4]),
+    "dynamic shape": lambda x: tf.reshape(x, [tf.shape(x)[0], tf.reduce_prod(tf.shape(x)[1:])]),
+    "blocks": lambda x: tf.batch_to_space(
+        tf.space_to_batch(x, [2, 3], [[1, 0], [2, 1]]), [3, 2], [[0, 1], [1, 0]]
+    ),
+    "identities": lambda x: tf.identity_n([x, tf.debugging.check_numerics(-x, "")])[1],
+    "casts": lambda x: tf.cast(tf.nn.relu(tf.cast(x, tf.float64)), tf.float32),
+    "call": lambda x: tf.function(lambda a, b: (a + b, tf.split(a - b, 2, 3)[1]))(x, 2 * x)[1],
+    "softmax": lambda x: tf.nn.softmax(x, 1),
+}
+
+
+@pytest.mark.parametrize("name", OPERATIONS)
+def test_an_operation_computes_what_tensorflow_does(frozen, name):
+    function = OPERATIONS[name]
+    assert_agrees(frozen(function), lambda x: function(tf.constant(x)), SHAPE)
+
+
+@pytest.mark.parametrize("name", ["mnist_relu.pb", "mnist_relu_addv2.pb", "ckpt/mnist_relu.meta"])
+def test_the_samples_are_the_text_network(name):
+    model, text = load(SAMPLES / name), load(SAMPLES / "mnist_relu.tf")
+    assert (model.neurons, model.notes) == (16, ())
+    assert_agrees(model, lambda x: text.network.evaluate(x, Options(precision="float64")), (784,))
+
+
+def test_a_dilated_convolution_is_one_layer(frozen):
+    def function(x):
+        return tf.nn.atrous_conv2d(x, weights(3, 2, 4, 2), 2, "SAME")
+
+    model = frozen(function)
+    assert [node.dilations for node in model.nodes if isinstance(node, graph.Conv)] == [(2, 2)]
+    assert_agrees(model, function, SHAPE)
+
+
+def test_every_unsupported_node_is_listed_at_once(frozen):
+    def function(x):
+        parts = [tf.sin(tf.cos(x, "a"), "b"), tf.multiply(x, x + 1, "c"), tf.cast(x, tf.half, "d")]
+        parts += [batch_norm(x, is_training=True, name="e"), tf.gather(x, [0], batch_dims=1, axis=1)]
+        return tf.add_n([tf.reduce_sum(tf.cast(part, tf.float32)) for part in parts])
+
+    with pytest.raises(InputError, match=r"net\.pb: 6 node") as raised:
+        frozen(function)
+    for part in ["Cos 'a'", "Sin 'b'", "Mul 'c'", "Cast 'd'", "training mode", "'batch_dims'"]:
+        assert part in str(raised.value)
+
+
+def test_an_operation_with_effects_is_refused_and_never_run(frozen, tmp_path):
+    def function(x):
+        with tf.control_dependencies([tf.io.write_file(str(tmp_path / "ran"), "")]):
+            return tf.py_function(abs, [x + 1], tf.float32)
+
+    with pytest.raises(InputError, match=r"(?s)WriteFile.*EagerPyFunc"):
+        frozen(function)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("function", "shape", "dtype", "message"),
+    [
+        (tf.abs, [None, None], tf.float32, "open shape"),
+        (tf.abs, None, tf.float32, "open shape"),
+        (tf.abs, [1, 2], tf.int32, "float32 or float64"),
+        (tf.abs, [1, 10**9], tf.float32, "past the limit"),
+        (lambda x: x + tf.constant(1.0, shape=[10**5, 10**5]), [1, 1], tf.float32, "past the limit"),
+        (lambda x: x + v1.placeholder(tf.float32, [1]), [1], tf.float32, "depends on 2 inputs"),
+        (lambda x: x + v1.get_variable("w", [1]), [1], tf.float32, "not frozen: .*'w'"),
+        (lambda x: tf.shape(x), [None, 2], tf.float32, "does not depend on its input"),
+    ],
+)
+def test_a_graph_that_is_no_network_is_refused(frozen, function, shape, dtype, message):
+    with pytest.raises(InputError, match=message):
+        frozen(function, shape, dtype)
+
+
+def test_the_choice_among_outputs_is_reported(frozen):
+    model = frozen(lambda x: (tf.tanh(x), tf.nn.relu(x))[1])
+    assert model.notes == ("the graph has 2 outputs; the last, 'y', is analysed",)
+
+
+@pytest.mark.parametrize("resource", [False, True])
+def test_a_checkpoint_gives_the_newest_weights_under_their_saved_names(tmp_path, resource):
+    with tf.Graph().as_default(), v1.Session() as session:
+        a, b = (v1.get_variable(name, [2], use_resource=resource) for name in "ab")
+        tf.nn.relu(v1.placeholder(tf.float32, [None, 2]) * a + b)
+        saver = v1.train.Saver({"b": a, "a": b})
+        for step in (1, 2):
+            a.load([step, 3], session)
+            b.load([10, 20], session)
+            saver.save(session, str(tmp_path / "trained/net"), step)
+    moved = (tmp_path / "trained").rename(tmp_path / "moved")
+    model = load(moved / "net-1.meta")
+    assert model.network.evaluate([[1, 1]]).tolist() == [[12, 23]]
+    assert "net-2" in model.notes[0]
+    (moved / "checkpoint").unlink()
+    assert load(moved / "net-1.meta").network.evaluate([[1, 1]]).tolist() == [[11, 23]]
+
+
+@pytest.mark.parametrize(
+    ("name", "keep", "message"),
+    [
+        ("mnist_relu.meta", 999, "not a binary MetaGraphDef"),
+        ("mnist_relu.meta", 0, "computes nothing"),
+        ("mnist_relu.index", None, "weights are missing"),
+        ("mnist_relu.index", 99, "cannot be read"),
+        ("mnist_relu.data-00000-of-00001", 99, "cannot be read"),
+    ],
+)
+def test_a_damaged_checkpoint_is_refused(tmp_path, name, keep, message):
+    folder = shutil.copytree(SAMPLES / "ckpt", tmp_path / "ckpt")
+    contents = (folder / name).read_bytes()
+    (folder / name).unlink()
+    if keep is not None:
+        (folder / name).write_bytes(contents[:keep])
+    with pytest.raises(InputError, match=message):
+        load(folder / "mnist_relu.meta")
+
+
+def test_a_missing_tensorflow_gets_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorflow", None)
+    with pytest.raises(InputError, match=r'mnist_relu.pb: .* pip install "\.\[tensorflow\]"'):
+        load(SAMPLES / "mnist_relu.pb")
+    assert load(SAMPLES / "mnist_relu.tf").outputs == 10
