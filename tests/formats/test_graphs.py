@@ -108,7 +108,10 @@ def test_a_dilated_convolution_is_one_layer(frozen):
 def test_every_unsupported_node_is_listed_at_once(frozen):
     def function(x):
         parts = [tf.sin(tf.cos(x, "a"), "b"), tf.multiply(x, x + 1, "c"), tf.cast(x, tf.half, "d")]
-        parts += [batch_norm(x, is_training=True, name="e"), tf.gather(x, [0], batch_dims=1, axis=1)]
+        parts += [
+            batch_norm(x, is_training=True, name="e"),
+            tf.gather(x, [0], batch_dims=1, axis=1),
+        ]
         return tf.add_n([tf.reduce_sum(tf.cast(part, tf.float32)) for part in parts])
 
     with pytest.raises(InputError, match=r"net\.pb: 6 node") as raised:
@@ -134,7 +137,12 @@ def test_an_operation_with_effects_is_refused_and_never_run(frozen, tmp_path):
         (tf.abs, None, tf.float32, "open shape"),
         (tf.abs, [1, 2], tf.int32, "float32 or float64"),
         (tf.abs, [1, 10**9], tf.float32, "past the limit"),
-        (lambda x: x + tf.constant(1.0, shape=[10**5, 10**5]), [1, 1], tf.float32, "past the limit"),
+        (
+            lambda x: x + tf.constant(1.0, shape=[10**5, 10**5]),
+            [1, 1],
+            tf.float32,
+            "past the limit",
+        ),
         (lambda x: x + v1.placeholder(tf.float32, [1]), [1], tf.float32, "depends on 2 inputs"),
         (lambda x: x + v1.get_variable("w", [1]), [1], tf.float32, "not frozen: .*'w'"),
         (lambda x: tf.shape(x), [None, 2], tf.float32, "does not depend on its input"),

@@ -66,7 +66,11 @@ def residual():
     ],
 )
 def test_an_activation_becomes_one_node(activation, name):
-    source = chain(layers.Activation(activation))  if not isinstance(activation, layers.Layer) else chain(activation)
+    source = (
+        chain(layers.Activation(activation))
+        if not isinstance(activation, layers.Layer)
+        else chain(activation)
+    )
     model = load(source)
     (found,) = (node.name for node in model.nodes if isinstance(node, graph.Activation))
     assert re.match(name, found)
@@ -98,7 +102,16 @@ def test_an_activation_becomes_one_node(activation, name):
 )
 def test_layers_compute_what_keras_does(make):
     source = chain(*make())
-    assert_agrees(load(source), source, SHAPE)
+    assert_agrees(load(source), lambda x: source(x, training=False), SHAPE)
+
+
+def test_operations_and_nested_compiled_models_survive_saving(tmp_path):
+    inner = chain(layers.Dense(4, kernel_regularizer="l2", kernel_constraint="max_norm"))
+    inner.compile("adam", keras.losses.MeanSquaredError(), metrics=[keras.metrics.Accuracy()])
+    x = keras.Input(SHAPE)
+    source = keras.Model(x, keras.ops.relu(inner(x) + 2 * x)[:, 1:, ..., 0])
+    source.save(tmp_path / "net.keras")
+    assert_agrees(load(tmp_path / "net.keras"), source, SHAPE)
 
 
 def test_rescaling_is_the_models_own_normalisation():
@@ -160,7 +173,10 @@ def test_code_in_a_file_is_refused_by_name_and_never_run(tmp_path, name):
         return x
 
     mark = tmp_path / "ran"
-    code = layers.Lambda(lambda x: x, name="a"), layers.Lambda(marking, arguments={"path": str(mark)})
+    code = (
+        layers.Lambda(lambda x: x, name="a"),
+        layers.Lambda(marking, arguments={"path": str(mark)}),
+    )
     chain(keras.Sequential(code), layers.LayerNormalization()).save(tmp_path / name)
     mark.unlink()
     with pytest.raises(InputError, match=r"Lambda \('a'\), Lambda .*, LayerNormalization"):

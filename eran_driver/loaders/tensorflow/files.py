@@ -86,7 +86,7 @@ def _to_last_output(nodes: dict[str, Node]) -> Frozen:
         for name, _ in node.inputs if node.op not in _BOOKKEEPING else ():
             readers[name].append(node.name)
     waiting = [node.name for node in nodes.values() if _takes_numbers(node)]
-    reached = set()
+    reached: set[str] = set()
     while waiting:
         fresh = set(readers[waiting.pop()]) - reached
         reached |= fresh
@@ -125,10 +125,14 @@ def _restored(frozen: Frozen, nodes: dict[str, Node], saver: Any, prefix: Path) 
             key = keys.get(name)
             if key not in shapes or kinds[key] != nodes[name].attributes["dtype"].type:
                 raise Unsupported(f"the checkpoint {prefix} has no fitting value for {name!r}")
-        limits.require(sum(prod(shapes[keys[name]]) for name in variables), limits.WEIGHTS, "weights")
+        limits.require(
+            sum(prod(shapes[keys[name]]) for name in variables), limits.WEIGHTS, "weights"
+        )
         values = {name: np.asarray(reader.get_tensor(keys[name])) for name in variables}
     except (tf.errors.OpError, RuntimeError, IndexError, KeyError) as error:
-        raise Unsupported(f"the checkpoint {prefix} cannot be read ({error}); copy it again") from None
+        raise Unsupported(
+            f"the checkpoint {prefix} cannot be read ({error}); copy it again"
+        ) from None
     return dataclasses.replace(frozen, values=values)
 
 

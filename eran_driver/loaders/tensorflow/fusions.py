@@ -45,10 +45,10 @@ def _dilated(node: Node, nodes: Mapping[str, Node], items: Items) -> Node | None
     if conv.op not in ("Conv2D", "DepthwiseConv2dNative"):
         return None
     spread, given = nodes[conv.inputs[0][0]], conv.attributes
-    plain = (
-        (given["padding"].s, given["data_format"].s) == (b"VALID", b"NHWC")
-        and {*given["strides"].list.i, *given["dilations"].list.i} == {1}
-    )
+    plain = (given["padding"].s, given["data_format"].s) == (b"VALID", b"NHWC") and {
+        *given["strides"].list.i,
+        *given["dilations"].list.i,
+    } == {1}
     parts = [items[source] for source in (*spread.inputs[1:], *node.inputs[1:])]
     if spread.op != "SpaceToBatchND" or not plain:
         return None

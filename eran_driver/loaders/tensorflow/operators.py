@@ -31,8 +31,8 @@ _RENAMED = {
     "ExpandDims": "Unsqueeze",
 }
 _SAME_NAME = (
-    "Add Sub Mul Div Neg Pow Abs Sign Sqrt Reciprocal Exp Expm1 Log Log1p Erf Tanh Sigmoid Softplus "
-    "Relu Elu Greater Less Equal Softmax LogSoftmax Shape Size Range Tile"
+    "Add Sub Mul Div Neg Pow Abs Sign Sqrt Reciprocal Exp Expm1 Log Log1p Erf Tanh Sigmoid "
+    "Softplus Relu Elu Greater Less Equal Softmax LogSoftmax Shape Size Range Tile"
 )
 
 
