@@ -11,6 +11,7 @@ from tests.activations.oracles import ORACLES, exact_enough
 COUNT = 100
 # Round trades tightness for simplicity where it has more than one step.
 TIGHT = [f for f in cases.ORDINARY if f.name != "Round"]
+CENTRED = {"LeakyRelu", "Log", "Relu", "Square"}
 # These are charged the distance between their constants and the true ones.
 CHARGED = {"GeluErfDivided", "GeluErfScaled", "GeluTanhScaled"}
 
@@ -46,15 +47,16 @@ def test_cuts_and_range_touch_the_function(f):
 
 
 @cases.each(TIGHT)
-def test_lines_enclose_nearly_the_least_area(f):
-    """At the middle, no sound line is inside a chord of the graph that spans it."""
-    lower, upper = cases.ordinary_intervals(f, np.random.default_rng(4), COUNT)
-    got, middle = f.relax(lower, upper), (lower + upper) / 2
-    gaps = (got.above_slope - got.below_slope) * middle + got.above_cut - got.below_cut
-    for gap, t, x, y in zip(gaps, middle, *graph_points(f, lower, upper), strict=True):
-        a, ya, b, yb = x[x < t, None], y[x < t, None], x[x > t], y[x > t]
-        chords = ya + (yb - ya) * (t - a) / (b - a)
-        assert gap <= 1.02 * np.ptp(chords) + 1e-7
+def test_lines_support_the_hull_at_their_focus(f):
+    """No sound line is inside a chord of the graph, so the outermost chord is the best."""
+    lower, upper = cases.ordinary_intervals(f, np.random.default_rng(4), COUNT // 2)
+    got, graph = f.relax(lower, upper), graph_points(f, lower, upper)
+    for side, slope, cut in (-1, *got[:2]), (1, *got[2:4]):
+        focus = lower + (upper - lower) * (0.5 if f.name in CENTRED else 0.5 + side / 8)
+        for line, t, x, y in zip(slope * focus + cut, focus, *graph, strict=True):
+            a, ya, b, yb = x[x < t, None], y[x < t, None], x[x > t], y[x > t]
+            chords = side * (ya + (yb - ya) * (t - a) / (b - a))
+            assert side * line - chords.max() <= 0.02 * np.ptp(chords) + 1e-7
 
 
 @cases.each(TIGHT)
@@ -104,8 +106,8 @@ def test_elu_has_the_lines_of_the_manual(alpha):
     assert_lines(f.relax(lower, upper, min_slope=True), least, lower, steep)
     assert_lines(f.relax(lower, upper, min_slope=True, parallel_lines=True), least, lower, least)
     if alpha <= 1:
-        middle = (lower + upper) / 2
-        assert_lines(f.relax(lower, upper), f.estimate(middle)[1], middle, chord)
+        focus = lower + (upper - lower) * 3 / 8
+        assert_lines(f.relax(lower, upper), f.estimate(focus)[1], focus, chord)
 
 
 @pytest.mark.parametrize(

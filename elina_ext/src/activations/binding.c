@@ -46,7 +46,8 @@ NOT_INLINED static el_status answer_all(el_function f, el_activation_question qu
     if (!el_function_valid(f))
         return EL_ERROR_ARGUMENT;
     for (size_t i = 0; i < count; i++, given += 3) {
-        if (!(isfinite(given[0]) && isfinite(given[1]) && isfinite(given[2])) || given[0] > given[1])
+        bool finite = isfinite(given[0]) && isfinite(given[1]) && isfinite(given[2]);
+        if (!finite || given[0] > given[1])
             return EL_ERROR_ARGUMENT;
         answer(f, question, flags, (el_itv){given[0], given[1]}, given[2], answers + 6 * i);
     }
@@ -123,7 +124,8 @@ static el_itv log_sum_exp(size_t width, const double *t)
     el_itv sum = {0, 0};
     for (size_t j = 0; j < width; j++) {
         el_itv shifted = el_itv_sub(el_itv_point(t[j]), el_itv_point(most));
-        sum = el_itv_add(sum, (el_itv){el_enclose_exp(shifted.lo).lo, el_enclose_exp(shifted.hi).hi});
+        el_itv term = {el_enclose_exp(shifted.lo).lo, el_enclose_exp(shifted.hi).hi};
+        sum = el_itv_add(sum, term);
     }
     el_itv excess = {el_enclose_log(sum.lo).lo, el_enclose_log(sum.hi).hi};
     return el_itv_add(el_itv_point(most), excess);

@@ -35,8 +35,8 @@ bool el_is_piecewise_affine(el_function f)
     return outline.count > 1 || is_one_line(&outline);
 }
 
-/* The kink or jump nearest the middle of x, or NaN. A jump at an end of x is cut off by splitting at
- * the next double. */
+/* The kink or jump nearest the middle of x, or NaN. A jump at an end of x is cut off by splitting
+ * at the next double. */
 static double central_corner(el_outline *outline)
 {
     el_itv x = outline->x, interior = {x.lo + DBL_TRUE_MIN, -(DBL_TRUE_MIN - x.hi)};

@@ -15,7 +15,7 @@ static inline void el_outline_describe(el_outline *outline, el_function f, el_it
     outline->count = 0;
     outline->deviation = 0;
     outline->limits = (el_itv){-INFINITY, INFINITY};
-    outline->increasing = outline->jumps = false;
+    outline->increasing = outline->jumps = outline->centred = false;
     f.kind->describe(f.parameters, outline);
 }
 

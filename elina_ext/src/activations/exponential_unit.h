@@ -24,7 +24,7 @@ static inline el_slopes el_unit_choose(el_outline *outline, unsigned flags)
         return (el_slopes){least, chord_above ? el_chord_slope(outline) : least};
     }
     bool convex = first == last || first->right.slope.lo <= last->line.slope;
-    return convex ? el_choose_convex(outline, flags) : el_choose_least_area(outline, flags);
+    return convex ? el_choose_convex(outline, flags) : el_choose_hull(outline, flags);
 }
 
 /* Runtimes subtract 1 from a rounded exponential, so the error is relative to the depth. */

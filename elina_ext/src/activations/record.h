@@ -38,6 +38,7 @@ typedef struct {
     el_itv limits;                   /* starts as the whole line */
     bool increasing;                 /* no piece, and no step from one to the next, goes down */
     bool jumps;                      /* f may be discontinuous in x */
+    bool centred;                    /* asks for the lines that are closest at the middle of x */
 } el_outline;
 
 typedef struct {
@@ -59,7 +60,7 @@ struct el_activation {
     el_sample (*curve)(const double *parameters, double x);
     /* Optional, for speed: about where the curve has this slope, on a piece with this bend. */
     double (*touch)(const double *parameters, double slope, el_bend bend);
-    /* Optional; the default is el_choose_least_area. Any slopes are sound. */
+    /* Optional; the default is el_choose_hull. Any slopes are sound. */
     el_slopes (*choose)(el_outline *outline, unsigned flags);
     /* See el_runtime_error. NULL if float32 runtimes are exact. */
     double (*runtime_error)(const double *parameters, el_itv x);

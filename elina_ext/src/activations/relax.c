@@ -27,7 +27,7 @@ el_relaxation el_relax(el_function f, unsigned flags, el_itv x)
     el_outline_sample(&outline);
     el_slopes slopes = {0, 0};
     if (x.lo < x.hi)
-        slopes = (f.kind->choose ? f.kind->choose : el_choose_least_area)(&outline, flags);
+        slopes = (f.kind->choose ? f.kind->choose : el_choose_hull)(&outline, flags);
     if (flags & EL_RELAX_PARALLEL)
         slopes.below = slopes.above;
     el_itv range = el_outline_range(&outline);

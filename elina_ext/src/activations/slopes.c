@@ -1,7 +1,8 @@
 #include "activations/slopes.h"
 
+#define LEAN 0.125
 #define MOST_HULL_STEPS 12
-/* The hull search ends when its line could move by this share of its gap at the middle. */
+/* The hull search ends when its line could move by this share of its gap. */
 #define HULL_TOLERANCE 0x1p-7
 /* Beside a jump, steeper lines would gain little and invite overflow. */
 #define STEEPEST_JUMP 0x1p20
@@ -56,7 +57,8 @@ static el_piece *piece_at(el_outline *outline, double t)
     return &outline->pieces[i];
 }
 
-double el_tangent_slope(el_outline *outline, double t)
+/* The sample is kept in its piece, so that proving this tangent is free. */
+static double tangent_slope(el_outline *outline, double t)
 {
     return el_piece_sample(outline, piece_at(outline, t), t).slope.lo;
 }
@@ -88,15 +90,26 @@ static point furthest(el_outline *outline, int side, point anchor, double slope)
     return best;
 }
 
-/* The slope of the hull at the middle. A chord from a to b spans the middle, and whichever point
- * lies furthest beyond it replaces the end on its own side, until none does. */
-static double hull_slope(el_outline *outline, int side, const el_sample *middle, el_bend bend)
+/* The point of x at which the line on this side is to be closest. The line below matters most where
+ * the input is low, and the line above where it is high, so each leans that way from the middle. */
+static inline double focus(const el_outline *outline, int side)
 {
-    point a = first_point(outline), b = last_point(outline), centre = point_of(middle);
-    double slope = middle->slope.lo;
-    if ((int)bend != -side) {
+    double share = outline->centred ? 0.5 : 0.5 + side * LEAN;
+    return el_itv_clamp(outline->x, (1 - share) * outline->x.lo + share * outline->x.hi);
+}
+
+/* The slope of the hull at the focus. A chord from a to b spans the focus, and whichever point
+ * lies furthest beyond it replaces the end on its own side, until none does. */
+static double hull_slope(el_outline *outline, int side)
+{
+    double t = focus(outline, side);
+    el_piece *piece = piece_at(outline, t);
+    el_sample at = el_piece_sample(outline, piece, t);
+    point a = first_point(outline), b = last_point(outline), centre = point_of(&at);
+    double slope = at.slope.lo;
+    if ((int)piece->bend != -side) {
         point p = furthest(outline, side, centre, slope);
-        if (beyond(p, side, centre, slope) <= 4 * (middle->value.hi - middle->value.lo))
+        if (beyond(p, side, centre, slope) <= 4 * (at.value.hi - at.value.lo))
             return slope;
         a = p.x < centre.x ? p : centre;
         b = p.x < centre.x ? centre : p;
@@ -127,13 +140,14 @@ static el_slopes narrowest_band(el_outline *outline)
     }
     point inner = b;
     for (int step = 0; step < MOST_HULL_STEPS; step++) {
+        double width = beyond(inner, side, a, slope);
         if (inner.x < a.x || inner.x > c.x) {
             point kept = inner.x < a.x ? a : c;
             a = inner.x < kept.x ? inner : b;
             c = inner.x < kept.x ? b : inner;
             b = kept;
             side = -side;
-        } else if (beyond(outer, -side, a, slope) > HULL_TOLERANCE * beyond(inner, side, a, slope)) {
+        } else if (beyond(outer, -side, a, slope) > HULL_TOLERANCE * width) {
             b = inner;
             *(outer.x < b.x ? &a : &c) = outer;
         } else {
@@ -146,15 +160,12 @@ static el_slopes narrowest_band(el_outline *outline)
     return (el_slopes){slope, slope};
 }
 
-el_slopes el_choose_least_area(el_outline *outline, unsigned flags)
+el_slopes el_choose_hull(el_outline *outline, unsigned flags)
 {
     if (flags & EL_RELAX_PARALLEL)
         return narrowest_band(outline);
-    double t = el_itv_middle(outline->x);
-    el_piece *piece = piece_at(outline, t);
-    el_sample middle = el_piece_sample(outline, piece, t);
-    double below = hull_slope(outline, EL_BELOW, &middle, piece->bend);
-    return (el_slopes){below, hull_slope(outline, EL_ABOVE, &middle, piece->bend)};
+    double below = hull_slope(outline, EL_BELOW);
+    return (el_slopes){below, hull_slope(outline, EL_ABOVE)};
 }
 
 el_slopes el_choose_convex(el_outline *outline, unsigned flags)
@@ -162,7 +173,7 @@ el_slopes el_choose_convex(el_outline *outline, unsigned flags)
     double chord = el_chord_slope(outline);
     if (flags & EL_RELAX_PARALLEL)
         return (el_slopes){chord, chord};
-    return (el_slopes){el_tangent_slope(outline, el_itv_middle(outline->x)), chord};
+    return (el_slopes){tangent_slope(outline, focus(outline, EL_BELOW)), chord};
 }
 
 /* Within 0.2%, the d >= 0 whose tangent to tanh passes through the graph at -z, for z >= 0. */
@@ -182,13 +193,11 @@ el_slopes el_choose_s_curve(el_outline *outline, unsigned flags, double rate)
     el_itv x = outline->x;
     double rise = tanh_tangent_point(rate * el_greater(-x.lo, 0)) * (1 / rate);
     double fall = -tanh_tangent_point(rate * el_greater(x.hi, 0)) * (1 / rate);
-    double middle = el_itv_middle(x), chord = el_chord_slope(outline);
+    double chord = el_chord_slope(outline);
     el_slopes chosen = {chord, chord};
     if (fall > x.lo)
-        chosen.below = el_piece_sample(outline, outline->pieces, el_lesser(fall, middle)).slope.lo;
-    if (rise < x.hi) {
-        el_piece *last = &outline->pieces[outline->count - 1];
-        chosen.above = el_piece_sample(outline, last, el_greater(rise, middle)).slope.lo;
-    }
+        chosen.below = tangent_slope(outline, el_lesser(fall, focus(outline, EL_BELOW)));
+    if (rise < x.hi)
+        chosen.above = tangent_slope(outline, el_greater(rise, focus(outline, EL_ABOVE)));
     return chosen;
 }

@@ -8,12 +8,9 @@
 /* The slope of the line through both ends. */
 double el_chord_slope(const el_outline *outline);
 
-/* The slope at a point of x. The sample is kept, so that proving this tangent is free. */
-double el_tangent_slope(el_outline *outline, double t);
-
-/* The lines that enclose the least area: those that support the convex hull of the graph at the
- * middle of x or, with EL_RELAX_PARALLEL, the narrowest band. For any outline. */
-el_slopes el_choose_least_area(el_outline *outline, unsigned flags);
+/* The lines that support the convex hull of the graph 3/8 (below) and 5/8 (above) of the way along
+ * x or, with EL_RELAX_PARALLEL, the narrowest band. For any outline. */
+el_slopes el_choose_hull(el_outline *outline, unsigned flags);
 
 /* The same, faster, for a convex function. */
 el_slopes el_choose_convex(el_outline *outline, unsigned flags);

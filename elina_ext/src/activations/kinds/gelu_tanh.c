@@ -34,8 +34,8 @@ static el_sample curve(const double *parameters, double x)
     tail.value.hi *= growth;
     tail.slope.hi *= growth;
 
-    double bend = 2 * rate.hi + 12 * A.hi * term.hi - z * rate.hi * rate.hi * (1 - 2 * tail.value.hi);
-    double curvature = tail.slope.hi * bend;
+    double flattening = z * rate.hi * rate.hi * (1 - 2 * tail.value.hi);
+    double curvature = tail.slope.hi * (2 * rate.hi + 12 * A.hi * term.hi - flattening);
     tail.slope = el_itv_mul_positive(tail.slope, rate);
     return el_gated_sample(x, el_gate_mirrored(tail, x), curvature);
 }

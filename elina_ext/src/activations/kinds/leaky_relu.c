@@ -6,6 +6,7 @@ static void describe(const double *alpha, el_outline *outline)
     el_outline_line(outline, -INFINITY, 0, *alpha, 0);
     el_outline_line(outline, 0, INFINITY, 1, 0);
     outline->increasing = *alpha >= 0;
+    outline->centred = true;
 }
 
 static double runtime_error(const double *alpha, el_itv x)

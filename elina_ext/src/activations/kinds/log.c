@@ -11,7 +11,7 @@ static void describe(const double *parameters, el_outline *outline)
         outline->deviation = INFINITY;
         outline->jumps = true;
     }
-    outline->increasing = true;
+    outline->increasing = outline->centred = true;
 }
 
 static el_sample curve(const double *parameters, double x)
@@ -33,7 +33,8 @@ static double runtime_error(const double *parameters, el_itv x)
     (void)parameters;
     if (x.lo < EL_FLOAT32_TINY)
         return INFINITY;
-    return 8 * EL_FLOAT32_UNIT * (1 + el_greater(-el_enclose_log(x.lo).lo, el_enclose_log(x.hi).hi));
+    el_itv range = {el_enclose_log(x.lo).lo, el_enclose_log(x.hi).hi};
+    return 8 * EL_FLOAT32_UNIT * (1 + el_itv_magnitude(range));
 }
 
 static el_guess estimate(const double *parameters, double x)

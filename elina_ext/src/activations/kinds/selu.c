@@ -17,7 +17,8 @@ static el_sample curve(const double *p, double x)
 {
     el_jet at = el_enclose_expm1(x);
     el_itv slope = el_itv_scale(el_itv_scale(at.slope, p[ALPHA]), p[GAMMA]);
-    return (el_sample){x, el_itv_scale(el_itv_scale(at.value, p[ALPHA]), p[GAMMA]), slope, slope.hi};
+    el_itv value = el_itv_scale(el_itv_scale(at.value, p[ALPHA]), p[GAMMA]);
+    return (el_sample){x, value, slope, slope.hi};
 }
 
 static double touch(const double *p, double slope, el_bend bend)

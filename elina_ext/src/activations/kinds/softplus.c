@@ -26,10 +26,11 @@ static double touch(const double *parameters, double slope, el_bend bend)
     return log(slope / (1 - slope));
 }
 
+/* Written as log(1 + exp(x)), it overflows a little above 88. */
 static double runtime_error(const double *parameters, el_itv x)
 {
     (void)parameters;
-    return 8 * EL_FLOAT32_UNIT * (1 + el_greater(x.hi, 0));
+    return x.hi <= 88 ? 8 * EL_FLOAT32_UNIT * (1 + el_greater(x.hi, 0)) : INFINITY;
 }
 
 static el_guess estimate(const double *parameters, double x)

@@ -6,6 +6,7 @@ static void describe(const double *parameters, el_outline *outline)
     (void)parameters;
     el_outline_curve(outline, -INFINITY, INFINITY, EL_CONVEX);
     outline->limits.lo = 0;
+    outline->centred = true;
     outline->increasing = outline->x.lo >= 0;
 }
 
