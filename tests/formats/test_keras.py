@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import h5py
 import keras
 import numpy as np
 import pytest
@@ -193,6 +194,14 @@ def test_files_that_hold_no_model_are_refused(residual, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "FILE_BYTES", 999)
     with pytest.raises(InputError, match="past the limit of 999"):
         load(CASES / "keras_cnn_softmax.keras")
+
+
+def test_compressed_weights_count_at_their_full_size(residual, tmp_path):
+    residual.save(tmp_path / "net.h5")
+    with h5py.File(tmp_path / "net.h5", "a") as file:
+        file.create_dataset("model_weights/more", (2**30,), "f4", compression="gzip")
+    with pytest.raises(InputError, match="once decompressed"):
+        load(tmp_path / "net.h5")
 
 
 def test_the_keras_case_is_its_onnx_twin():

@@ -178,7 +178,8 @@ def test_a_file_is_never_evaluated(read, tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("", "no layer"),
+        ("", "holds no layer"),
+        ("Elu alpha=-1", "not negative"),
         (DENSE.encode("utf-16"), "UTF-8"),
         (DENSE + "Softmax", "line 4: unknown keyword 'Softmax'"),
         (DENSE + "[1, 2]", r"line 4: cannot read '\[1, 2\]'"),

@@ -77,6 +77,9 @@ def _stored_config(path: Path) -> str | bytes:
     with h5py.File(path) as file:
         if "model_config" not in file.attrs:
             raise Unsupported("it holds weights alone; save the whole model with model.save")
+        sizes: list[int] = []
+        file.visititems(lambda _, entry: sizes.append(getattr(entry, "nbytes", 0)))
+        limits.require(sum(sizes), limits.FILE_BYTES, "bytes, once decompressed,")
         config: str | bytes = file.attrs["model_config"]
         return config
 
@@ -135,7 +138,7 @@ def freeze(model: Any) -> flat.Frozen:
 
 def _input_of(model: Any) -> tf.TensorSpec:
     if not hasattr(model, "get_build_config"):
-        raise Unsupported(f"a {type(model).__name__} is not a Keras model; export a SavedModel")
+        raise Unsupported(f"its type, {type(model).__name__}, is not Keras's; export a SavedModel")
     if inputs := getattr(model, "inputs", None):
         if len(inputs) != 1:
             raise Unsupported(f"it has {len(inputs)} inputs; join them into one")

@@ -101,6 +101,8 @@ class _Reader:
         return self._finish()
 
     def _finish(self) -> Model:
+        if self._input is None:
+            raise Unsupported("the file holds no layer")
         model = build.finish(self._tensor(self._current))
         if self._declared is None:
             return model
@@ -145,7 +147,7 @@ class _Reader:
 
     def _dense(self, keyword: str, settings: Settings) -> Tensor:
         expect(settings, (), ["alpha"] if keyword in _ALPHAS else ())
-        alpha = _alpha(settings)
+        alpha = _alpha(keyword, settings)
         weights = syntax.array(self._next("weights"), 2)
         x = self._source(weights.shape[1:])
         if self._pytorch and self._previous in _PLANAR_AFTER and x.ndim == 4:
@@ -160,7 +162,7 @@ class _Reader:
             raise Unsupported(f"a Conv2D header must start with one of {', '.join(_ACTIVATIONS)}")
         optional = ["stride", "padding", *(["alpha"] if keyword in _ALPHAS else [])]
         expect(settings, ["filters", "kernel_size", "input_shape"], optional)
-        alpha = _alpha(settings)
+        alpha = _alpha(keyword, settings)
         x, window = self._window({"stride": ["1", "1"]} | settings, "kernel_size")
         shape = (*window.kernel, x.shape[3], *integers(settings, "filters", 1))
         filters = syntax.array(self._next("filters"), 4)
@@ -232,10 +234,13 @@ def _join(keyword: str, first: Tensor, second: Tensor) -> Tensor:
     return build.activation(total, "Relu") if keyword == "ParSumReLU" else total
 
 
-def _alpha(settings: Settings) -> Rounded | None:
-    if len(settings.get("alpha", [""])) != 1:
-        raise Unsupported("alpha must be one number")
-    return syntax.decimals(settings["alpha"]) if "alpha" in settings else None
+def _alpha(keyword: str, settings: Settings) -> Rounded | None:
+    if "alpha" not in settings:
+        return None
+    alpha = syntax.decimals(settings["alpha"])
+    if alpha.shape != (1,) or (keyword == "Elu" and alpha.values[0] < 0):
+        raise Unsupported("alpha must be one number, and not negative for Elu")
+    return alpha
 
 
 def _activate(x: Tensor, keyword: str, alpha: Rounded | None) -> Tensor:
