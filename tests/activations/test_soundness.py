@@ -2,6 +2,8 @@
 
 import functools
 import os
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -112,3 +114,19 @@ def test_round_allows_either_choice_at_a_tie(tie):
 def test_parameters_that_the_proofs_do_not_cover_are_refused(f):
     with pytest.raises(ValueError):
         f.relax(-1.0, 1.0)
+
+
+@pytest.mark.parametrize(
+    ("name", "file"), [("GeluTanh", "gelu_tanh.c"), ("Mish", "mish.c"), ("Silu", "silu.c")]
+)
+def test_inflections_are_within_the_sliver(name, file):
+    """An error here moves a cut by its cube, which no test of containment would see."""
+    source = Path(__file__).parents[2] / "elina_ext/src/activations/kinds" / file
+    points = [float.fromhex(text) for text in re.findall(r"-?0x[\w.]+p\+\d", source.read_text())]
+    assert points
+    with exact_enough():
+        f, step = ORACLES[name], mpfr(2) ** -200
+        for point in points:
+            ends = [point + side * mpfr(2) ** -52 for side in (-1, 1)]
+            before, after = (f(t - step) - 2 * f(t) + f(t + step) for t in ends)
+            assert before * after < 0
