@@ -165,4 +165,33 @@ el_status el_bound(const el_network *network, const el_options *options, const e
 el_status el_evaluate(const el_network *network, const el_options *options, size_t count,
                       const double *points, double *outputs, const double *rows, double *gradients);
 
+/* ---- Beyond one pass ----------------------------------------------------------------------- */
+
+/* An "and" of clauses. Clause c holds at a point if rows[r] . output + offsets[r] > 0 for some
+ * clause_starts[c] <= r < clause_starts[c + 1]. */
+typedef struct {
+    size_t clause_count;
+    const size_t *clause_starts;
+    const double *rows, *offsets;
+} el_property;
+
+typedef enum {
+    EL_SEARCH_BRANCH = 1, /* after optimising the slopes, branch and bound until decided or stopped */
+    EL_SEARCH_HUNT = 2    /* while branching, end at a point that seems to break a clause */
+} el_search_flag;
+
+typedef struct {
+    bool *proved;    /* [clause_count]: the clause holds on the whole box */
+    double *margins; /* [rows]: lower bounds on row . output + offset, from before any branching */
+    double *point;   /* [inputs]: set if `found`. It is in the box, and has yet to be confirmed. */
+    bool found;
+    size_t branches;
+} el_outcome;
+
+/* Tries to prove each clause; `flags` holds el_search_flag values. It chooses its own lines, so
+ * options->relaxation plays no part. The outcome is valid after EL_STOPPED too. */
+el_status el_search(const el_network *network, const el_options *options, const double *lower,
+                    const double *upper, const el_property *property, unsigned flags,
+                    el_outcome *outcome);
+
 #endif

@@ -92,8 +92,8 @@ void el_copy_bounds(const el_analysis *analysis, size_t node, double *lower, dou
 /* The type to try first on a box. */
 el_type el_first_type(el_precision precision, size_t size, const double *lower, const double *upper);
 
-/* An estimate of the greatest share of a node's width that rounding takes. */
-double el_noise_share(const el_analysis *analysis);
+/* Whether a bound was lost to overflow, or rounding took a visible share of some node's width. */
+bool el_too_rough(const el_analysis *analysis);
 
 static inline double el_magnitude(el_itv x)
 {

@@ -7,8 +7,6 @@
 
 /* A margin this many times its estimated noise below zero is not rescued by float64. */
 static const double NOISE_REACH = 4;
-/* The share of a node's width that float32 rounding may take. */
-static const double NOISE_SHARE = 0.02;
 
 /* One thread's analyses, made when first needed and reused from query to query. */
 typedef struct {
@@ -61,7 +59,7 @@ static bool rounding_mattered(const batch *all, const desk *at, size_t query)
 {
     const el_analysis *analysis = at->analyses[EL_SINGLE];
     size_t rows = all->queries->row_count, worst = 0;
-    if (analysis->strained || el_noise_share(analysis) > NOISE_SHARE)
+    if (el_too_rough(analysis))
         return true;
     if (!rows)
         return false;

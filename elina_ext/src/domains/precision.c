@@ -1,6 +1,9 @@
 /* When float32 coefficients are good enough. No bound depends on these estimates. */
 #include "domains/analysis.h"
 
+/* The share of a node's width that float32 rounding may take. */
+static const double NOISE_SHARE = 0.02;
+
 el_type el_first_type(el_precision precision, size_t size, const double *lower, const double *upper)
 {
     if (precision != EL_AUTO)
@@ -13,9 +16,8 @@ el_type el_first_type(el_precision precision, size_t size, const double *lower, 
     return width > 1e-4 * magnitude && width > 0x1p-40 ? EL_SINGLE : EL_DOUBLE;
 }
 
-double el_noise_share(const el_analysis *analysis)
+bool el_too_rough(const el_analysis *analysis)
 {
-    double share = 0;
     for (size_t n = 1; n < analysis->analysed && n < analysis->overflowed; n++) {
         const el_layer *layer = &analysis->layers[n];
         double noise = layer->dust, width = 0;
@@ -23,8 +25,8 @@ double el_noise_share(const el_analysis *analysis)
             noise += layer->noise[i].hi;
             width += layer->bounds[i].hi - layer->bounds[i].lo;
         }
-        if (width > 0)
-            share = fmax(share, noise / width);
+        if (width > 0 && noise > NOISE_SHARE * width)
+            return true;
     }
-    return share;
+    return analysis->strained;
 }

@@ -141,9 +141,31 @@ static el_status substitute(el_walker *walker, size_t index, const el_patch *row
                                                    : el_linear_back(space, node, rows, live));
 }
 
+/* The bounds that the walk would end with if the box of this node took the rows, and the best such
+ * bounds so far. An activation's range can say more than its lines do. */
+typedef struct {
+    double constant[EL_MAX_LANES], negated[EL_MAX_LANES];
+} shortcut;
+
+static void try_shortcut(el_walker *walker, size_t node, const el_patch *rows, shortcut *best)
+{
+    const el_workspace *space = &walker->space;
+    for (int negate = 0; negate <= walker->mirror; negate++) {
+        double ended[EL_MAX_LANES], *least = negate ? best->negated : best->constant;
+        memcpy(ended, negate ? walker->negated : walker->constant, sizeof ended);
+        space->kernel->settle(space->lanes, rows->count, rows->neurons, rows->values,
+                              walker->analysis->layers[node].bounds, negate, ended);
+        for (size_t lane = 0; lane < space->lanes; lane++)
+            least[lane] = el_lesser(ended[lane], least[lane]);
+    }
+}
+
 el_status el_walk(el_walker *walker, size_t target)
 {
     el_analysis *analysis = walker->analysis;
+    shortcut best;
+    for (size_t lane = 0; lane < walker->space.lanes; lane++)
+        best.constant[lane] = best.negated[lane] = INFINITY;
     for (size_t index = walker->top + 1; index-- > 0;) {
         el_patch *rows = walker->rows[index];
         if (!rows)
@@ -157,6 +179,8 @@ el_status el_walk(el_walker *walker, size_t target)
             walker->floor = index;
             break;
         }
+        if (alone && target == EL_NONE && !walker->steer && analysis->layers[index].slopes)
+            try_shortcut(walker, index, rows, &best);
         el_status status = substitute(walker, index, rows, target);
         if (status != EL_OK)
             return status;
@@ -164,10 +188,12 @@ el_status el_walk(el_walker *walker, size_t target)
             el_patch_release(&walker->space, rows);
     }
     /* Rounding up turns a negative overflow into a finite number, so only the flag shows it. */
-    if (fetestexcept(FAULTS)) {
+    bool faulted = fetestexcept(FAULTS);
+    if (faulted)
         analysis->strained = true;
-        for (size_t lane = 0; lane < walker->space.lanes; lane++)
-            walker->constant[lane] = walker->negated[lane] = INFINITY;
+    for (size_t lane = 0; lane < walker->space.lanes; lane++) {
+        walker->constant[lane] = faulted ? INFINITY : el_lesser(best.constant[lane], walker->constant[lane]);
+        walker->negated[lane] = faulted ? INFINITY : el_lesser(best.negated[lane], walker->negated[lane]);
     }
     return el_stop_reached(analysis->options.stop) ? EL_STOPPED : EL_OK;
 }

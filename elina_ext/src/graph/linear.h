@@ -25,6 +25,12 @@ el_status el_conv_forward(el_workspace *space, const el_node *node, const el_pat
 el_status el_sparse_forward(el_workspace *space, const el_node *node, const el_patch *source,
                             el_patch *out);
 
+static inline el_status el_linear_forward(el_workspace *space, const el_node *node,
+                                          const el_patch *source, el_patch *out)
+{
+    return (node->kind == EL_CONV ? el_conv_forward : el_sparse_forward)(space, node, source, out);
+}
+
 /* The same, with the bias added. */
 el_status el_affine_forward(el_workspace *space, const el_node *node, const el_patch *source,
                             el_patch *out);

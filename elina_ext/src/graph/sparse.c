@@ -71,8 +71,7 @@ el_status el_sparse_forward(el_workspace *space, const el_node *node, const el_p
 el_status el_affine_forward(el_workspace *space, const el_node *node, const el_patch *source,
                             el_patch *out)
 {
-    el_status status =
-        (node->kind == EL_CONV ? el_conv_forward : el_sparse_forward)(space, node, source, out);
+    el_status status = el_linear_forward(space, node, source, out);
     _Alignas(64) char ones[EL_SLOT_BYTES];
     for (size_t lane = 0; lane < space->lanes; lane++)
         el_store(space->kernel->type, ones, lane, 1);

@@ -70,6 +70,35 @@ typedef struct {
 /* What `enclose` reads for each slot, rounded up, and what it sums for each output. */
 enum { EL_HI, EL_NEG_LO, EL_MAGNITUDE, EL_EXPOSURE, EL_SPREAD_COUNT };
 
+/* The fields of a polygon round an activation's graph: its interval, the useful slopes of a line
+ * below and above it, and then -x and y of each vertex. */
+enum {
+    EL_HULL_LO, EL_HULL_HI, EL_BELOW_LEAST, EL_BELOW_MOST, EL_ABOVE_LEAST, EL_ABOVE_MOST,
+    EL_HULL_VERTICES
+};
+
+/* Each field is one number, or one slot if the lanes have polygons of their own. */
+typedef struct {
+    const void *fields;
+    size_t vertex_count;
+    bool per_lane;
+} el_polygon;
+
+/* The slots that the optimiser keeps for one neuron: what it tunes, then the running mean and the
+ * scale of two gradients, the neuron's last coefficient, and the running mean of its input. */
+enum {
+    EL_SLOPE_BELOW, EL_SLOPE_ABOVE, EL_MULTIPLIER, EL_TUNED_COUNT,
+    EL_SLOPE_DRIFT = EL_TUNED_COUNT, EL_SLOPE_SCALE, EL_MULTIPLIER_DRIFT, EL_MULTIPLIER_SCALE,
+    EL_COEFFICIENT, EL_POSITION, EL_DIAL_COUNT
+};
+
+/* How far one step of the optimiser goes. */
+typedef struct {
+    double slope, multiplier; /* shares of the useful slopes, and of a typical coefficient */
+    double momentum;          /* the weight of the past in the mean of a gradient */
+    double memory;            /* likewise in the mean of the input */
+} el_pace;
+
 typedef struct {
     const char *name;
     el_type type;
@@ -98,6 +127,18 @@ typedef struct {
 
     /* For one slot: out += in times slopes.hi where it is positive, and .lo elsewhere. */
     void (*add_scaled)(size_t lanes, const void *in, el_itv slopes, void *out);
+
+    /* For one slot of rows a: chooses out = a * slope + multiplier from the dials, and adds to the
+     * slot `sum` an upper bound on a y - out x over the polygon's vertices, whatever the dials. */
+    void (*steer)(size_t lanes, el_polygon polygon, const void *dials, const void *a, void *out,
+                  void *sum);
+
+    /* The forward pass that gives the gradients; no bound depends on it. Each replaces a slot of
+     * rows by the value at x of the line that those rows used. The second also turns the dials. */
+    void (*follow_lines)(size_t lanes, const void *x_below, const void *x_above, el_itv slopes,
+                         el_itv cuts, void *rows);
+    void (*follow_dials)(size_t lanes, el_polygon polygon, void *dials, const void *x,
+                         const void *typical, const el_pace *pace, void *rows);
 
     /* Conversions of `count` numbers, a multiple of the width. */
     void (*widen)(size_t count, const void *in, double *out);

@@ -1,6 +1,8 @@
 /* Compiles the loops for one variant. The including file defines `real`, `vec`, the vec_*
  * operations, STRIP (the vectors that a tile of the product spans), KERNEL, NAME and TARGET. */
 
+#include <math.h>
+
 enum { WIDTH = sizeof(vec) / sizeof(real) };
 
 /* Called with constant sizes, so that loops unroll and sums stay in registers. */
@@ -8,6 +10,7 @@ enum { WIDTH = sizeof(vec) / sizeof(real) };
 
 #include "kernels/lanewise.h"
 #include "kernels/product.h"
+#include "kernels/steering.h"
 
 const el_kernel KERNEL = {
     .name = NAME,
@@ -19,6 +22,9 @@ const el_kernel KERNEL = {
     .settle = settle,
     .scale = scale,
     .add_scaled = add_scaled,
+    .steer = steer,
+    .follow_lines = follow_lines,
+    .follow_dials = follow_dials,
     .widen = widen,
     .narrow = narrow,
 };

@@ -1,0 +1,57 @@
+/* What the parts of one search share. Rounding: FE_UPWARD. */
+#ifndef EL_SEARCH_SEARCH_H
+#define EL_SEARCH_SEARCH_H
+
+#include "search/ascent.h"
+
+typedef struct {
+    el_network *network; /* the caller's, and then the node v of ascent.h */
+    el_options options;
+    const double *lower, *upper;
+    const el_property *property;
+    bool hunt;
+
+    el_analysis *analysis; /* of the whole box */
+    el_controls controls;
+    el_ascent *ascents; /* one for each thread */
+
+    el_outcome *outcome;
+    atomic_bool found;
+    atomic_size_t branches;
+} el_search_state;
+
+static inline el_clause el_search_clause(const el_search_state *search, size_t index)
+{
+    const size_t *starts = search->property->clause_starts;
+    return (el_clause){starts[index], starts[index + 1]};
+}
+
+static inline size_t el_search_last(const el_search_state *search)
+{
+    return search->network->count - 1;
+}
+
+/* Runs the network on points[count][inputs], moved to float32 numbers in the box where it has any.
+ * With `hunt`, a point that breaks a clause is recorded as found. `nearness` is NULL, or gets for
+ * each point the greatest, over the open clauses, of their least v. */
+el_status el_search_try(el_search_state *search, size_t count, double *points, double *nearness);
+
+/* Narrows the inputs of an activation node with optimised lines, and refreshes the controls.
+ * Given a clause with rows, the bounds then hold only where it is broken. `wanted` is NULL, or
+ * says for each control whether to take it. */
+el_status el_refine_node(el_search_state *search, size_t node, el_clause broken, const bool *wanted,
+                         size_t steps);
+
+/* Decides a clause by narrowing and splitting neurons, or finds that it cannot. The analysis is
+ * left with bounds that hold only where the clause is broken. */
+el_status el_decide_clause(el_search_state *search, el_clause clause, bool *proved);
+
+/* Branch and bound over neurons, from lane 0 of the first ascent, for at most `limit` branches. */
+el_status el_split_neurons(el_search_state *search, size_t limit, bool *proved);
+
+/* Branch and bound over the box, for all the open clauses at once. */
+el_status el_split_inputs(el_search_state *search);
+
+extern double el_tune[32];
+
+#endif
