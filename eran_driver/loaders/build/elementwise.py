@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from elina_ext import graph
+from elina_ext.activations import Function
 from eran_driver.loaders import limits
 from eran_driver.loaders.build import rounding
 from eran_driver.loaders.build.layers import reduce_max
@@ -117,11 +118,15 @@ def blurred(x: Tensor, slack: float) -> Tensor:
 
 def activation(x: Tensor, name: str, *parameters: Any) -> Tensor:
     """The engine's activation of that name. A parameter may be an array that broadcasts to x."""
-    values = [np.asarray(parameter, dtype=np.float64) for parameter in parameters]
-    if not all((~np.isnan(v) if name == "Clip" else np.isfinite(v)).all() for v in values):
-        raise Unsupported(f"a parameter of {name} is not finite")
     x = packed(x)
-    columns = [Order(x.index, x.grid).flat(value) for value in values]
+    columns = [Order(x.index, x.grid).flat(np.asarray(value, np.float64)) for value in parameters]
+    # Each parameter's range is an interval, so the engine need only see the extremes.
+    for extreme in (np.min, np.max):
+        values = [float(extreme(column)) for column in columns]
+        try:
+            Function(name, values).estimate(0.0)
+        except ValueError:
+            raise Unsupported(f"{name} cannot be analysed with the parameters {values}") from None
     if all((column == column[0]).all() for column in columns):
         node = graph.Activation(x.source, name, tuple(float(column[0]) for column in columns))
     else:
@@ -203,5 +208,6 @@ def pad(
 def softmax(x: Tensor, axis: int = -1, *, log: bool = False) -> Tensor:
     """A tail: only moves may follow it."""
     x = packed(x)
+    limits.require(x.size * x.shape[axis], limits.SOFTMAX_PAIRS, "pairs of outputs in a softmax")
     groups = np.moveaxis(x.index, axis, -1).reshape(-1, x.shape[axis])
     return Tensor(x.draft, x.source, x.index, Tail("LogSoftmax" if log else "Softmax", groups))

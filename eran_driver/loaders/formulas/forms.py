@@ -1,6 +1,7 @@
 """The activations that a formula may turn out to be. A match is exact, constants included."""
 
 import contextlib
+import dataclasses
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -27,7 +28,7 @@ _HALF, _UNIT = Fraction(1, 2), Fraction(1)
 
 @dataclass(frozen=True)
 class Match:
-    """scale * name(stretch * x; parameters), to within `slack`."""
+    """scale * name(stretch * x; parameters), where `name` may be off by `slack`."""
 
     name: str
     parameters: tuple[float, ...] = ()
@@ -37,8 +38,7 @@ class Match:
 
     def built_on(self, x: Tensor) -> Tensor:
         x = build.activation(_scaled(x, self.stretch), self.name, *self.parameters)
-        x = _scaled(x, self.scale)
-        return blurred(x, self.slack) if self.slack else x
+        return _scaled(blurred(x, self.slack) if self.slack else x, self.scale)
 
 
 def _scaled(x: Tensor, factor: Fraction) -> Tensor:
@@ -71,8 +71,8 @@ def _exact(*numbers: Fraction) -> tuple[float, ...]:
 
 
 def _near(number: Fraction, wanted: float) -> bool:
-    """Whether a constant is `wanted` to the four digits or more with which people write it."""
-    return math.isclose(number, wanted, rel_tol=5e-4)
+    """Whether a constant is `wanted` as closely as the engine requires."""
+    return math.isclose(number, wanted, rel_tol=1.2e-4)
 
 
 def _smooth(p: Polynomial) -> Match:
@@ -85,7 +85,7 @@ def _smooth(p: Polynomial) -> Match:
             term = Polynomial(frozenset([next(iter(form.terms))]))
             multiple = p.share(term) / form.share(term)
             if multiple and p == form * multiple:
-                return Match(match.name, match.parameters, match.scale * multiple, match.stretch)
+                return dataclasses.replace(match, scale=match.scale * multiple)
     raise Foreign
 
 
@@ -116,7 +116,9 @@ def _candidates(name: str, q: Polynomial, inner: Polynomial) -> Iterator[tuple[P
 
 
 def _tanh_gelu(a: Fraction, b: Fraction) -> Match:
-    return Match("GeluTanhScaled", _exact(a, b))
+    """Rounding a and b to float64 moves the value by under 0.35 |da| + 1.2 |db| (gelu_tanh.c)."""
+    stored = (float(a), float(b))
+    return Match("GeluTanhScaled", stored, slack=0.0 if stored == (a, b) else 2.0**-53)
 
 
 def _two_sided(below: Polynomial, above: Polynomial) -> Match:
@@ -150,5 +152,5 @@ def _cut_softplus(formula: Formula, expand: Expansion) -> Match:
         raise Foreign
     if expand(line) != X or expand(curve) != call("Softplus", X * beta) * (1 / beta):
         raise Foreign
-    slack = 1.001 * math.exp(-min(float(threshold), 100.0)) / beta
+    slack = 1.001 * math.exp(-min(float(threshold), 100.0))
     return Match("Softplus", scale=1 / beta, stretch=beta, slack=slack)

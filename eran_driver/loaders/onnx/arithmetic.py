@@ -80,10 +80,6 @@ def _clip(node: Node) -> Item:
 def _activation(node: Node) -> Item:
     name = node.operator
     parameters = [float(node.get(*entry)) for entry in _DEFAULTS[name].items()]
-    if name in ("Elu", "Selu", "Celu"):
-        least = min(parameters)
-        if least < 0 or (least == 0 and name != "Elu"):
-            raise Unsupported(f"its parameter {least:g} is not positive")
     if name in ("Elu", "HardSigmoid"):
         return node.apply(name, node.operand(), *parameters)
     return build.activation(node.tensor(), name, *parameters)
