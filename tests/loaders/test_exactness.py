@@ -134,7 +134,7 @@ def assert_misreadings_are_caught(path):
 @pytest.mark.parametrize(
     "name",
     [
-        "configs/nets/mnist_5x100_elu",
+        "configs/nets/mnist_5x100_elu_pgd",
         "configs/nets/mnist_conv_elu",
         "tests/data/cases/keras_cnn_softmax",
     ],

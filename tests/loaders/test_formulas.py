@@ -75,7 +75,7 @@ SPELLINGS = [
     ("Silu", lambda g, x: g.Mul(g.Sigmoid(x), x)),
     ("Silu", lambda g, x: g.Div(x, g.Add(1.0, g.Exp(g.Neg(x))))),
     ("Sparse Silu Sparse", lambda g, x: g.Mul(x, g.Sigmoid(g.Mul(x, 1.702)))),
-    ("Sigmoid", lambda g, x: g.Reciprocal(g.Add(g.Exp(g.Neg(x)), 1.0))),
+    ("Sparse Sigmoid", lambda g, x: g.Reciprocal(g.Add(g.Exp(x), 1.0))),
     ("Mish", lambda g, x: g.Mul(x, g.Tanh(g.Softplus(x)))),
     ("Mish", lambda g, x: g.Mul(g.Tanh(g.Log(g.Add(g.Exp(x), 1.0))), x)),
     ("Softplus", lambda g, x: g.Log(g.Add(1.0, g.Exp(x)))),

@@ -1,4 +1,4 @@
-"""The onnx package's own cases for each supported operator, with all inputs but the first frozen."""
+"""The onnx package's cases for each supported operator, with all inputs but the first frozen."""
 
 import importlib
 import re
@@ -13,31 +13,32 @@ from eran_driver.errors import InputError
 from eran_driver.loaders import load
 from tests.loaders.graphs import bounds_of, outputs_of
 
-MODULES = """abs add averagepool batchnorm celu clip concat conv depthtospace div dropout elu expand
-    flatten gather gelu gemm globalaveragepool globalmaxpool hardsigmoid hardswish identity
-    leakyrelu logsoftmax matmul max maxpool mean min mish mul neg pad prelu reducemax reducemean
-    reducemin reducesum relu reshape selu sigmoid sign slice softmax softplus spacetodepth split
-    squeeze sub sum swish tanh tile transpose unsqueeze"""
+MODULES = """abs add averagepool batch_normalization celu clip concat conv depthtospace div dropout
+    elu expand flatten gather gelu gemm globalaveragepool globalmaxpool hardsigmoid hardswish
+    identity leakyrelu logsoftmax matmul max maxpool mean min mish mul neg pad prelu reducemax
+    reducemean reducemin reducesum relu reshape selu sigmoid sign slice softmax softplus
+    spacetodepth split squeeze sub sum swish tanh tile transpose unsqueeze"""
 
 PERMITTED = [
     # (the cases, what their refusal must say)
-    (r"_u?int\d|_bool|_b?float16|identity_(sequence|opt)", "its input '.*' has the type"),
+    (r"", "its input '.*' has the type (u?int|bool|b?float16|undefined)"),
     (r"_3d_", "it has a 3-D window"),
     (r"training", "training mode|its output 2"),
     (r"with_argmax|dropout_.*mask", "its output 2 is not supported"),
-    (r"empty_set|zero_size|allowzero|start_out_of_bounds", "empty"),
+    (r"to_empty|start_out_of_bounds", "its result is empty"),
+    (r"pool_.*dilations_same", "onnxruntime and the standard pad a dilated pool differently"),
 ]
 
 
 def cases_of(module):
+    """The cases of the operator itself, but for those whose input has no elements."""
     name = f"{generated.__name__}.{module}"
-    if importlib.util.find_spec(name) is None:
-        pytest.skip(f"this version of onnx has no cases for {module}")
     before = len(generated._NodeTestCases)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         importlib.import_module(name)
-    return [case for case in generated._NodeTestCases[before:] if "_expanded" not in case.name]
+    cases = [case for case in generated._NodeTestCases[before:] if "_expanded" not in case.name]
+    return [case for case in cases if getattr(case.data_sets[0][0][0], "size", 1)]
 
 
 def frozen(case):

@@ -34,6 +34,22 @@ def test_one_message_lists_every_unsupported_node():
     assert "'sin0'" in lines[0] and "'vendor'" in lines[5] and "'beta'" in lines[6]
 
 
+def test_the_list_sees_past_a_refused_node():
+    g = Graph([1, 1, 2, 2, 2])
+    y = g.Conv(g.Relu(g.Conv("x", np.ones((1,) * 5))), np.ones((1,) * 5))
+    y = g.Flatten(g.MaxPool(g.Mul(y, g.Sigmoid(y)), kernel_shape=[1, 1, 1]))
+    y = g.Reshape(g.MatMul(y, g.Transpose(g.Log(g.Pow(y, 2.0)))), g.Shape(y))
+    lines = refusal(g.model(g.Softmax(g.Add(y, np.ones(8))))).split("\n")[1:]
+    assert [line.split()[0] for line in lines] == [
+        "Conv",
+        "Conv",
+        "MaxPool",
+        "Pow",
+        "Log",
+        "MatMul",
+    ]
+
+
 def test_a_node_that_the_output_does_not_use_is_not_refused():
     g = Graph([1, 4])
     g.Unheard("x")

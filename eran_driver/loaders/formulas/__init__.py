@@ -18,7 +18,7 @@ from eran_driver.loaders.formulas.forms import Match, recognise
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.tail import Tail
 
-__all__ = ["Formula", "Formulas", "Operand", "Unrecognised"]
+__all__ = ["Formula", "Formulas", "Operand", "Unrecognised", "reason"]
 
 _BUILDERS: dict[str, Any] = {
     "Add": build.add,
@@ -32,22 +32,27 @@ _DEPTH = 16
 """No activation is spelt with a longer chain of operators."""
 
 
-class Unrecognised(Unsupported):
-    """A formula that is no known activation."""
+def reason(formula: Formula) -> str:
+    """Why the operator cannot be built alone."""
+    reasons = {
+        "Mul": "both factors depend on the input, and they form no known activation",
+        "Div": "the divisor depends on the input, and it forms no known activation",
+    }
+    return reasons.get(formula.operator, "it is not part of a known activation")
 
-    def __init__(self, formula: Formula) -> None:
-        reasons = {
-            "Mul": "both factors depend on the input, and they form no known activation",
-            "Div": "the divisor depends on the input, and it forms no known activation",
-        }
-        super().__init__(reasons.get(formula.operator, "it is not part of a known activation"))
-        self.formula = formula
+
+class Unrecognised(Unsupported):
+    """Operators that the engine has no node for, and that are part of no known activation."""
+
+    def __init__(self, formulas: list[Formula]) -> None:
+        super().__init__(reason(formulas[0]))
+        self.formulas = formulas
 
 
 class Formulas:
     def __init__(self) -> None:
         self._recipes: dict[Tensor, Formula] = {}
-        self._built: dict[Formula, Tensor] = {}
+        self._built: dict[Formula, Tensor | list[Formula]] = {}
 
     def apply(self, operator: str, *operands: Operand, label: str = "") -> Tensor | Formula:
         """One operator, of which at least one operand depends on the input.
@@ -80,16 +85,27 @@ class Formulas:
         if isinstance(value, Tensor):
             return value
         if value not in self._built:
-            built: Tensor | None
-            if match := self._match(value):
-                built = match[1].built_on(match[0]).broadcast_to(value.shape)
-            else:
-                parts = [self.resolve(p) if isinstance(p, Formula) else p for p in value.operands]
-                built = _plain(value, parts)
-            if built is None:
-                raise Unrecognised(value)
-            self._built[value] = built
-        return self._built[value]
+            self._built[value] = self._build(value)
+        built = self._built[value]
+        if not isinstance(built, Tensor):
+            raise Unrecognised(built)
+        self._recipes[built] = value
+        return built
+
+    def _build(self, formula: Formula) -> Tensor | list[Formula]:
+        """The formula's tensor, or the operators in it that are at fault."""
+        if match := self._match(formula):
+            return match[1].built_on(match[0]).broadcast_to(formula.shape)
+        faults: list[Formula] = []
+        parts: list[Operand] = []
+        for part in formula.operands:
+            try:
+                parts.append(self.resolve(part) if isinstance(part, Formula) else part)
+            except Unrecognised as error:
+                faults += [fault for fault in error.formulas if fault not in faults]
+        if faults:
+            return faults if _has_node(formula) else [*faults, formula]
+        return _plain(formula, parts) or [formula]
 
     def _one_clip(self, x: Operand, *ends: Any) -> tuple[Operand, ...]:
         """A clip of a clip is one clip, with no rounding between them."""
@@ -122,13 +138,17 @@ class Formulas:
                         queue.append(recipe)
 
 
+def _has_node(formula: Formula) -> bool:
+    varying = [isinstance(part, Tensor | Formula) for part in formula.operands]
+    if formula.operator in ("Mul", "Div"):
+        return not (varying[1] and (varying[0] or formula.operator == "Div"))
+    return formula.operator in (*_BUILDERS, *_ACTIVATIONS, "Max", "Min", "Clip")
+
+
 def _plain(formula: Formula, operands: Any) -> Tensor | None:
     """The operator as nodes of its own, if the engine has them."""
     operator, (x, *rest) = formula.operator, operands
-    second_varies = bool(rest) and isinstance(rest[0], Tensor)
-    if second_varies and (operator == "Div" or (operator == "Mul" and isinstance(x, Tensor))):
-        return None
-    if operator in _BUILDERS:
+    if operator in _BUILDERS and _has_node(formula):
         built: Tensor = _BUILDERS[operator](*operands)
         return built
     if operator in ("Max", "Min"):

@@ -47,7 +47,9 @@ class Polynomial:
     terms: frozenset[tuple[Monomial, Fraction]]
 
     def __add__(self, other: "Polynomial") -> "Polynomial":
-        # Like terms are never merged: that could hide a cancellation that a runtime suffers.
+        if not self.atoms() and not other.atoms() and self.constant == -other.constant:
+            return ZERO
+        # Other like terms are not merged: that could hide a cancellation that a runtime suffers.
         terms = dict(self.terms) | dict(other.terms)
         if len(terms) < len(self.terms) + len(other.terms) or len(terms) > _TERMS:
             raise Foreign

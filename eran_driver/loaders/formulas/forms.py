@@ -117,8 +117,8 @@ def _candidates(name: str, q: Polynomial, inner: Polynomial) -> Iterator[tuple[P
 
 def _tanh_gelu(a: Fraction, b: Fraction) -> Match:
     """Rounding a and b to float64 moves the value by under 0.35 |da| + 1.2 |db| (gelu_tanh.c)."""
-    stored = (float(a), float(b))
-    return Match("GeluTanhScaled", stored, slack=0.0 if stored == (a, b) else 2.0**-53)
+    exact = float(a) == a and float(b) == b
+    return Match("GeluTanhScaled", (float(a), float(b)), slack=0.0 if exact else 2.0**-53)
 
 
 def _two_sided(below: Polynomial, above: Polynomial) -> Match:

@@ -59,7 +59,10 @@ def _shape(feed: Any, size: int | None) -> tuple[tuple[int, ...], list[str]]:
     """The input's shape. An open first axis is the batch; the data's size settles the others."""
     if not feed.type.tensor_type.HasField("shape"):
         raise Unsupported(f"its input {feed.name!r} has no shape; export it with a fixed one")
-    shape = [max(axis.dim_value, 0) for axis in feed.type.tensor_type.shape.dim]
+    axes = feed.type.tensor_type.shape.dim
+    if any(axis.HasField("dim_value") and axis.dim_value == 0 for axis in axes[1:]):
+        raise Unsupported(f"its input {feed.name!r} is empty")
+    shape = [max(axis.dim_value, 0) for axis in axes]
     if shape and not shape[0] and (len(shape) > 1 or size is None):
         shape[0] = 1
     unknown = shape.count(0)

@@ -15,8 +15,14 @@ TABLE = Table()
 _WINDOW = "auto_pad dilations kernel_shape pads strides"
 
 
+def _one_constant_factor(node: Node) -> None:
+    if node.varies(0) and node.varies(1):
+        raise Unsupported("both factors depend on the input")
+
+
 @TABLE.add("MatMul")
 def _matmul(node: Node) -> Item:
+    _one_constant_factor(node)
     if not node.constant:
         return build.matmul(node.value(0), node.value(1))
     a, b = node.shape(0), node.shape(1)
@@ -26,16 +32,15 @@ def _matmul(node: Node) -> Item:
 
 @TABLE.add("Gemm", "alpha beta transA transB")
 def _gemm(node: Node) -> Item:
-    if len(node.shape(0)) != 2 or len(node.shape(1)) != 2:
-        raise Unsupported(f"its factors, {node.shape(0)} and {node.shape(1)}, are not matrices")
-    varying = int(isinstance(node.item(1), Tensor))
-    if varying and isinstance(node.item(0), Tensor):
-        raise Unsupported("both factors depend on the input")
+    _one_constant_factor(node)
+    varying = int(node.varies(1))
     # A . B is the transpose of B' . A', so either way the tensor has one row for each result.
     x, weights = node.tensor(varying), node.weights(1 - varying)
+    if len(node.shape(1)) != 2 or len(weights.shape) != 2:
+        raise Unsupported(f"its factors have the shapes {node.shape(0)} and {node.shape(1)}")
     transposed = bool(node.get("transA", 0)), bool(node.get("transB", 0))
-    if transposed[varying] != varying:
-        x = x.transpose(1, 0)
+    if transposed[varying] != varying and x.ndim > 1:
+        x = x.moved(lambda index: index.swapaxes(-1, -2))
     if transposed[1 - varying] == varying:
         weights = weights.moved(np.transpose)
     alpha, beta = node.get("alpha", 1.0), node.get("beta", 1.0)
@@ -53,10 +58,14 @@ def _gemm(node: Node) -> Item:
     return found
 
 
+def _one_or_two_axes(count: int) -> None:
+    if count not in (1, 2):
+        raise Unsupported(f"it has a {count}-D window; 1-D and 2-D are supported")
+
+
 def _channels_last(x: Any) -> Any:
     """[batch, channels, (height,) width] as [batch, height, width, channels]."""
-    if len(x.shape) not in (3, 4):
-        raise Unsupported(f"it has a {len(x.shape) - 2}-D window; 1-D and 2-D are supported")
+    _one_or_two_axes(len(x.shape) - 2)
     return x.moved(lambda a: np.moveaxis(a if a.ndim == 4 else a[:, :, None], 1, -1))
 
 
@@ -90,24 +99,33 @@ def _window(node: Node, image: Tensor, kernel: list[int]) -> build.Window:
 
 @TABLE.add("Conv", f"{_WINDOW} group")
 def _conv(node: Node) -> Item:
-    image = _channels_last(node.tensor())
     filters = _channels_last(node.weights(1)).moved(lambda values: np.moveaxis(values, 0, -1))
+    image = _channels_last(node.tensor())
     window = _window(node, image, node.get("kernel_shape", list(node.shape(1)[2:])))
     bias = node.weights(2) if node.has(2) else None
     return _channels_first(build.conv(image, filters, bias, window, node.get("group", 1)), node)
 
 
+def _pooled(node: Node) -> tuple[Tensor, build.Window]:
+    kernel = node.get("kernel_shape")
+    _one_or_two_axes(len(kernel))
+    if "SAME" in node.get("auto_pad", "") and max(node.get("dilations", [1])) > 1:
+        raise Unsupported(
+            "onnxruntime and the standard pad a dilated pool differently; give explicit pads"
+        )
+    image = _channels_last(node.tensor())
+    return image, _window(node, image, kernel)
+
+
 @TABLE.add("MaxPool", f"{_WINDOW} ceil_mode storage_order")
 def _max_pool(node: Node) -> Item:
-    image = _channels_last(node.tensor())
-    window = _window(node, image, node.get("kernel_shape"))
+    image, window = _pooled(node)
     return _channels_first(build.max_pool(image, window), node)
 
 
 @TABLE.add("AveragePool", f"{_WINDOW} ceil_mode count_include_pad")
 def _average_pool(node: Node) -> Item:
-    image = _channels_last(node.tensor())
-    window = _window(node, image, node.get("kernel_shape"))
+    image, window = _pooled(node)
     found = build.average_pool(image, window, count_padding=bool(node.get("count_include_pad", 0)))
     return _channels_first(found, node)
 
@@ -139,14 +157,14 @@ def _batch_norm(node: Node) -> Item:
     "axes keepdims noop_with_empty_axes",
 )
 def _reduce(node: Node) -> Item:
+    kind = node.operator.removeprefix("Reduce")
+    if kind in ("Prod", "L2") and node.varies(0):
+        raise Unsupported(ONLY_CONSTANTS)
     x, axes, keep = node.item(), node.integers(1, "axes"), bool(node.get("keepdims", 1))
     if not axes:
         axes = [] if node.get("noop_with_empty_axes", 0) else list(range(len(x.shape)))
-    kind = node.operator.removeprefix("Reduce")
     if isinstance(x, Fixed):
         return _reduce_constant(x, kind, axis=tuple(axes), keepdims=keep)
-    if kind in ("Prod", "L2"):
-        raise Unsupported(ONLY_CONSTANTS)
     if not axes:
         return x
     if kind == "Min":

@@ -38,6 +38,10 @@ class Fixed:
 Item = Fixed | Tensor | Formula
 
 
+class Hidden(Exception):
+    """The node cannot be examined further, for it needs the shape of a refused node's result."""
+
+
 @dataclass(frozen=True)
 class Context:
     """What all the nodes of a model share."""
@@ -48,6 +52,8 @@ class Context:
     batch: int
     """The fixed batch of the file, where one sample of it is analysed; otherwise 1."""
     formulas: Formulas = field(default_factory=Formulas)
+    hidden: set[Item] = field(default_factory=set)
+    """Stand-ins for what follows a refused node. Their shapes mean nothing."""
 
 
 @dataclass(frozen=True)
@@ -69,11 +75,17 @@ class Node:
         return found
 
     def shape(self, place: int = 0) -> tuple[int, ...]:
+        if self._input(place) in self.context.hidden:
+            raise Hidden
         return self._input(place).shape
 
     def item(self, place: int = 0) -> Fixed | Tensor:
+        self.shape(place)
         found = self._input(place)
         return self.context.formulas.resolve(found) if isinstance(found, Formula) else found
+
+    def varies(self, place: int) -> bool:
+        return not isinstance(self._input(place), Fixed)
 
     def value(self, place: int = 0) -> build.Value:
         found = self.item(place)

@@ -9,56 +9,20 @@ import numpy as np
 
 from eran_driver.loaders import limits
 from eran_driver.loaders.build import Tensor
-from eran_driver.loaders.formulas import Formula, Unrecognised
+from eran_driver.loaders.formulas import Formula, Unrecognised, reason
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.onnx import arithmetic, folding, layers, proto, shapes
-from eran_driver.loaders.onnx.node import Context, Fixed, Item, Node
+from eran_driver.loaders.onnx.node import Context, Fixed, Hidden, Item, Node
 
 STANDARD_DOMAINS = ("", "ai.onnx")
 OPERATORS = arithmetic.TABLE | layers.TABLE | shapes.TABLE
 
-_SAME_SHAPE = frozenset(
-    [
-        "Acos",
-        "Acosh",
-        "Asin",
-        "Asinh",
-        "Atan",
-        "Atanh",
-        "BatchNormalization",
-        "Ceil",
-        "Celu",
-        "Cos",
-        "Cosh",
-        "CumSum",
-        "Dropout",
-        "Elu",
-        "Floor",
-        "GroupNormalization",
-        "Hardmax",
-        "InstanceNormalization",
-        "LRN",
-        "LayerNormalization",
-        "LpNormalization",
-        "RMSNormalization",
-        "Round",
-        "Selu",
-        "Shrink",
-        "Sin",
-        "Sinh",
-        "Softsign",
-        "Sqrt",
-        "Tan",
-        "ThresholdedRelu",
-    ]
-)
-"""Where one of these is refused, the nodes after it can still be examined in full."""
 _NESTING = 32
 _MALFORMED = (ValueError, IndexError, TypeError, AttributeError, ArithmeticError)
 """How numpy and Python answer shapes, axes and attributes that make no sense."""
 
 Scope = MutableMapping[str, Item | None]
-"""None stands for the result of a refused node."""
+"""None stands for a constant that could not be computed."""
 
 
 def _reads(node: Any) -> Iterator[str]:
@@ -104,6 +68,7 @@ class Walk:
         self._context = Context(x, dtype, versions[0], batch)
         self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self._refusals: dict[str, str] = {}
+        self._places: dict[str, int] = {}
         self._nodes = self._folded = self._depth = 0
 
     def outputs(self, feed: str) -> list[Tensor]:
@@ -113,12 +78,10 @@ class Walk:
         for entry, item in zip(self._model.graph.output, found, strict=True):
             if isinstance(item, Fixed):
                 raise Unsupported(f"its output {entry.name!r} does not depend on its input")
-            try:
-                tensors += [] if item is None else [self._context.formulas.resolve(item)]
-            except Unrecognised as error:
-                self._refuse_formula(error.formula)
+            tensors += [] if item is None else [self._resolved(item)]
         if self._refusals:
-            lines = "".join(f"\n  {label}: {why}" for label, why in self._refusals.items())
+            refused = sorted(self._refusals, key=self._places.__getitem__)
+            lines = "".join(f"\n  {label}: {self._refusals[label]}" for label in refused)
             raise Unsupported(
                 f"{len(self._refusals)} node(s) cannot be analysed; export the model without "
                 f"them (docs/networks.md lists what is supported):{lines}"
@@ -146,17 +109,18 @@ class Walk:
             limits.require(self._folded, limits.WEIGHTS, "computed constants")
             name = message.name or next(filter(None, message.output))
             label = f"{message.op_type} {name!r}"
+            self._places.setdefault(label, self._nodes)
             results = self._step(message, label, scope, given)
             for place, output in enumerate(message.output):
-                if results is not None and place >= len(results) and output in names:
+                if place >= len(results) and output in names:
                     self._refusals[label] = f"its output {place + 1} is not supported"
-                scope[output] = results[place] if results and place < len(results) else None
+                scope[output] = results[place] if place < len(results) else None
         self._depth -= 1
         return [_look_up(scope, name) for name in outputs]
 
     def _step(
         self, message: Any, label: str, scope: Scope, given: Mapping[str, Any]
-    ) -> Sequence[Item | None] | None:
+    ) -> Sequence[Item | None]:
         inputs = [_look_up(scope, name) if name else None for name in message.input]
         attributes = {
             entry.name: given.get(entry.ref_attr_name) if entry.ref_attr_name else entry
@@ -174,12 +138,17 @@ class Walk:
             if not standard:
                 raise Unsupported(f"operators of the domain {message.domain!r} are not supported")
             return self._operator(message, label, inputs, attributes)
+        except (Hidden, Unrecognised):
+            pass
         except _MALFORMED as error:
             known = isinstance(error, Unsupported)
             self._refusals[label] = str(error) if known else f"it is malformed ({error})"
-        if message.op_type in _SAME_SHAPE and inputs and inputs[0] is not None:
-            return [self._stand_in(inputs[0].shape), *[None] * len(message.output)]
-        return None
+        varying = [item for item in inputs if isinstance(item, Tensor | Formula)]
+        if not varying or message.op_type in ("Shape", "Size"):
+            return [None] * len(message.output)
+        for item in varying:
+            self._resolved(item)
+        return [self._stand_in() for _ in message.output]
 
     def _call(
         self, function: Any, message: Any, inputs: list[Item | None], attributes: dict[str, Any]
@@ -196,41 +165,39 @@ class Walk:
 
     def _operator(
         self, message: Any, label: str, inputs: list[Item | None], attributes: dict[str, Any]
-    ) -> Sequence[Item] | None:
+    ) -> Sequence[Item]:
         name = message.op_type
         if name not in OPERATORS:
             raise Unsupported("the operator is not supported")
         if unknown := sorted(map(str, set(attributes) - OPERATORS[name].attributes)):
             raise Unsupported(f"its attribute {unknown[0]!r} is not supported")
         if any(item is None and source for item, source in zip(inputs, message.input, strict=True)):
-            return None
+            raise Hidden
         values = {key: proto.attribute(entry) for key, entry in attributes.items()}
         self._context.input.draft.name = str(message.name or message.output[0])
         outputs = sum(map(bool, message.output)) if name != "Split" else len(message.output)
-        while True:
-            node = Node(name, label, inputs, values, outputs, self._context)
-            folds = node.constant and name in folding.ELEMENTWISE
-            try:
-                found = folding.elementwise(node) if folds else OPERATORS[name].run(node)
-                break
-            except Unrecognised as error:
-                # The fault lies with an earlier node. This one is examined with stand-ins.
-                self._refuse_formula(error.formula)
-                if not any(isinstance(item, Formula) for item in inputs):
-                    return None
-                inputs = [self._stand_in(i.shape) if isinstance(i, Formula) else i for i in inputs]
+        node = Node(name, label, inputs, values, outputs, self._context)
+        folds = node.constant and name in folding.ELEMENTWISE
+        found = folding.elementwise(node) if folds else OPERATORS[name].run(node)
         results = found if isinstance(found, Sequence) else [found]
-        if name != "Constant":
-            fixed = [item.array for item in results if isinstance(item, Fixed)]
-            self._folded += sum(array.size for array in fixed if array.base is None)
+        if not self._context.hidden.isdisjoint(inputs):
+            self._context.hidden.update(results)
+        fixed = [item.array for item in results if isinstance(item, Fixed)]
+        self._folded += sum(array.size for array in fixed if array.base is None)
         return results
 
-    def _refuse_formula(self, formula: Formula) -> None:
-        self._refusals.setdefault(formula.label, str(Unrecognised(formula)))
+    def _resolved(self, item: Tensor | Formula) -> Tensor:
+        try:
+            return self._context.formulas.resolve(item)
+        except Unrecognised as error:
+            self._refusals.update({part.label: reason(part) for part in error.formulas})
+            return self._stand_in()
 
-    def _stand_in(self, shape: tuple[int, ...]) -> Tensor:
-        """Some tensor of this shape, for a model that is refused already."""
-        return self._context.input.moved(lambda index: np.broadcast_to(index.flat[0], shape))
+    def _stand_in(self) -> Tensor:
+        """Lets the nodes after a refused one be examined too."""
+        found = self._context.input.reshape(-1)[0]
+        self._context.hidden.add(found)
+        return found
 
 
 def _look_up(scope: Scope, name: str) -> Item | None:
