@@ -1,16 +1,20 @@
 # `make run` and `make test` each work alone in a fresh clone: they create .venv as needed.
 
 PYTHON ?= python3
+DIR ?= build/ELINA
 BIN := .venv/bin
 ENGINE := $(shell find elina_ext -name '*.[ch]' -o -name '_build.py') setup.py pyproject.toml
 
-.PHONY: run test lint clean
+.PHONY: elina-tree run test lint clean
 
 run: .venv/.run
 	$(BIN)/eran --netname mnist_5x100_elu.onnx --epsilon 0.015 --domain deeppoly --dataset mnist
 
 test: .venv/.test
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --dist loadfile
+
+elina-tree: .venv/.run
+	$(BIN)/eran elina-tree "$(DIR)"
 
 lint: .venv/.test
 	$(BIN)/ruff check .

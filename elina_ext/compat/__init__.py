@@ -1,0 +1,1 @@
+"""ELINA's libraries, headers and Python modules, as adapters over the engine."""
