@@ -105,11 +105,11 @@ class Network:
         settings: Settings = _DEFAULTS,
     ) -> Result:
         """Proves on a box that class `wanted` wins, or that each clause has a true condition."""
+        box = self._box(lower, upper)
         if isinstance(wanted, int | np.integer):
-            claim = Property.label_wins(wanted, self.outputs)
-        else:
-            claim = conditions(wanted, self.outputs)
-        return regions.verify_case(self._model, Case(self._box(lower, upper), claim), settings)
+            return regions.verify_class(self._model, box, int(wanted), settings)
+        claim = conditions(wanted, self.outputs)
+        return regions.verify_case(self._model, Case(box, claim), settings)
 
     def verify_vnnlib(self, path: str | os.PathLike[str], settings: Settings = _DEFAULTS) -> Result:
         """`verified` is VNN-COMP's unsat, and `unsafe` its sat."""

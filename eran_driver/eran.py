@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from eran_driver import loaders
 from eran_driver.api import Network, conditions
 from eran_driver.errors import InputError
-from eran_driver.specs.form import Box, Case, Property, Zonotope, rivals
+from eran_driver.specs.form import Box, Case, Property, Zonotope
 from eran_driver.verify import regions
 from eran_driver.verify.settings import Settings
 
@@ -130,11 +130,10 @@ class ERAN:
             answer: int = result.verdict == "verified"
         else:
             label = regions.centre_class(model, region) if label == -1 else label
-            wanted = Property.label_wins(label, model.outputs, None if target == -1 else target)
-            result = regions.verify_case(model, Case(region, wanted), settings)
+            rival = None if target == -1 else target
+            result = regions.verify_class(model, region, label, settings, rival)
             answer = int(label) if result.verdict == "verified" else -1
-            others = rivals(label, model.outputs).tolist() if target == -1 else [target]
-            failed = [others[clause] for clause in result.unproved if answer == -1]
+            failed = list(result.unproved) if answer == -1 else []
 
         if isinstance(region, Box):
             layers = Network(model).layer_bounds(region.lower, region.upper, settings)[1:]

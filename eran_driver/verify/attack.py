@@ -9,14 +9,16 @@ from dataclasses import replace
 import numpy as np
 
 from elina_ext import graph
-from elina_ext.core import Options
+from elina_ext.core import Analysis, Options
 from elina_ext.graph import Floats, Indices
 from eran_driver.model import Model
 from eran_driver.specs.form import Bools, Box, Property
 from eran_driver.verify.enclose import compares_logits
 
 _FIRST_CLAUSES = 10
-"""The opening round tries this many clauses, the nearest to failing first."""
+"""The opening rounds try this many clauses, the nearest to failing first."""
+_CENTRE, _CORNERS, _POLISH, _RESTARTS = range(4)
+"""The rounds, named for where their trials start. All from the last one on are restarts."""
 _FEW_INPUTS = 32
 """Up to here, random points cover a box well enough to choose the starts among them."""
 _POINTS_A_START = 128
@@ -42,17 +44,18 @@ class Attack:
         """[queries, clauses]: the least margin met so far."""
         self.points = self._lower / 2 + self._upper / 2
         self.margins = np.full(len(self.points), np.inf)
-        """The best point of each query's latest round, and its margin: a violation if negative."""
+        """Each query's candidate, and its margin: a violation if negative."""
 
     def trials(self, number: int) -> int:
         """How many trials a query gets in round `number`."""
-        return (_FIRST_CLAUSES, 2)[number] if number < 2 else min(3 << (number - 1), 192)
+        if number < _RESTARTS:
+            return 2 if number == _POLISH else _FIRST_CLAUSES
+        return 4 << min(number - _RESTARTS, 6)
 
     def round(self, number: int, queries: Indices, options: Options) -> None:
-        """0 is a short descent on many clauses, 1 polishes the best, and the rest restart."""
-        options = replace(options, precision="float32")
+        options = replace(options, precision="float32", float32_runtime=False)
         with np.errstate(all="ignore"):
-            if number == 0:
+            if number == _CENTRE:
                 self._lowest[queries] = self._clause_margins(queries, self.points[queries], options)
             plans = [self._plan(number, query, options) for query in queries]
             owners = np.repeat(queries, [len(clauses) for clauses, _ in plans])
@@ -68,15 +71,20 @@ class Attack:
         for query in queries:
             own = np.flatnonzero(owners == query)
             best = own[margins[own].argmin()]
-            self.points[query], self.margins[query] = points[best], margins[best]
+            if number >= _RESTARTS or margins[best] < self.margins[query]:
+                self.points[query], self.margins[query] = points[best], margins[best]
 
     def _plan(self, number: int, query: int, options: Options) -> tuple[Indices, Floats]:
         """The clause and the start of each of a query's trials."""
         candidates = np.flatnonzero(self._open[query])
         ranked = candidates[np.argsort(self._lowest[query, candidates], kind="stable")]
         count = self.trials(number)
-        if number < 2:
-            return ranked[:count], np.tile(self.points[query], (len(ranked[:count]), 1))
+        if number < _RESTARTS:
+            clauses = ranked[:count]
+            if number == _CORNERS:
+                rows = self._wanted.rows[query, self._atoms[clauses]].sum(axis=1)
+                return clauses, self._corners(query, rows, -1, options)
+            return clauses, np.tile(self.points[query], (len(clauses), 1))
 
         lower, upper = self._lower[query], self._upper[query]
         random = np.random.default_rng((self._seed, number))
@@ -87,11 +95,33 @@ class Attack:
         points = lower * (1 - shares) + upper * shares
         clauses = np.resize(ranked[: (count + 1) // 2], count)
         if not sifted:
+            if number > _RESTARTS:
+                points[1::2] = self._waking(query, count // 2, random, options)
             return clauses, points
         # The best of each small group, and not the best overall, keeps the starts varied.
         margins = self._clause_margins(np.array([query]), points, options)
         groups = margins.reshape(count, _POINTS_A_START, -1)[np.arange(count), :, clauses]
         return clauses, points[np.arange(count) * _POINTS_A_START + groups.argmin(axis=1)]
+
+    def _corners(self, query: int, rows: Floats, node: int, options: Options) -> Floats:
+        """The corners where the linear lower bounds on rows . node are least.
+
+        Unlike a gradient, such a bound sees past neurons that are flat at the centre.
+        """
+        lower, upper = self._lower[query], self._upper[query]
+        slopes, _ = Analysis(self._model.network, lower, upper, options).linear(rows, node)
+        return np.where(slopes > 0, lower, upper)
+
+    def _waking(
+        self, query: int, count: int, random: "np.random.Generator", options: Options
+    ) -> Floats:
+        """Corners that each drive up a few random neurons of the last hidden layer."""
+        nodes = self._model.nodes
+        hidden = [node.source for node in nodes[:-1] if isinstance(node, graph.Activation)]
+        node = hidden[-1] if hidden else 0
+        rows = np.zeros((count, self._model.sizes[node]))
+        np.put_along_axis(rows, random.integers(rows.shape[1], size=(count, 3)), -1.0, axis=1)
+        return self._corners(query, rows, node, options)
 
     def _outputs(self, points: Floats, options: Options) -> Floats:
         logits = self._model.network.evaluate(points, options)
@@ -111,9 +141,11 @@ class Attack:
         rows, offsets = self._wanted.rows[atoms], self._wanted.offsets_up[atoms]
         reach = upper / 2 - lower / 2
         if points.shape[1] <= _FEW_INPUTS:
-            rates = np.geomspace(0.5 if number == 0 else 0.05, 2e-4, 50)
+            rates = np.geomspace(0.5 if number < _POLISH else 0.05, 2e-4, 50)
+        elif number < _POLISH:
+            rates = np.geomspace(1, 0.15, 7)
         else:
-            rates = np.geomspace(0.8, 0.15, 8) if number == 0 else np.geomspace(0.6, 0.02, 40)
+            rates = np.geomspace(0.5 if number == _POLISH else 1.5, 0.02, 30)
 
         least, best = np.full(len(points), np.inf), points.copy()
         velocity, step = np.zeros_like(points), np.empty_like(points)
@@ -161,12 +193,12 @@ def _atom_table(clauses: Bools) -> Indices:
     return np.array(lines, dtype=np.intp).reshape(len(clauses), width)
 
 
-def work_of_a_pass(model: Model) -> int:
-    """Roughly the multiply-adds of one evaluation, to size an attack without reading a clock."""
+def work_of_a_trial(model: Model) -> int:
+    """Roughly the multiply-adds of one restart, to size an attack without reading a clock."""
     work = 50 * sum(model.sizes)
     for node, size in zip(model.nodes, model.sizes, strict=True):
         if isinstance(node, graph.Dense | graph.Sparse):
             work += node.weights.size
         elif isinstance(node, graph.Conv):
             work += size * node.filters[..., 0].size
-    return work
+    return 100 * work

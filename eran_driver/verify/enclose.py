@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from elina_ext.activations import log_softmax_bounds, softmax_bounds
 from elina_ext.core import Options
 from elina_ext.graph import Floats
 from eran_driver.model import Model
@@ -14,6 +15,7 @@ from eran_driver.specs.numbers import enclose as floats_around
 from eran_driver.tail import Tail
 from eran_driver.verify.settings import Settings
 
+_MOST_DIFFERENCES = 1024
 _SMALLEST_SHARE = 1e-30
 """A Softmax output above this is far from underflow in float32."""
 
@@ -61,13 +63,20 @@ def enclose(
     model: Model, lower: Floats, upper: Floats, rows: Floats, offsets: Floats, options: Options
 ) -> Enclosure:
     """Analyses the boxes lower[count, inputs] to upper, each with rows[count, atoms, outputs]."""
-    found = model.network.bound(*covered(lower, upper, options), rows, offsets, options)
+    box = covered(lower, upper, options)
     if model.tail is None:
+        found = model.network.bound(*box, rows, offsets, options)
         return Enclosure(found.margins, found.lower, found.upper, rows, offsets)
 
-    low, high, slack = tail_bounds(model.tail, found.lower, found.upper, options)
+    count, atoms = offsets.shape
+    pairs = _differences(model.tail, model.outputs)
+    more_rows = np.concatenate([rows, np.broadcast_to(pairs, (count, *pairs.shape))], axis=1)
+    more_offsets = np.concatenate([offsets, np.zeros((count, len(pairs)))], axis=1)
+    found = model.network.bound(*box, more_rows, more_offsets, options)
+    gaps = found.margins[:, atoms:] if len(pairs) else None
+    low, high, slack = tail_bounds(model.tail, found.lower, found.upper, options, gaps)
     direct = compares_logits(model.tail, rows, offsets)
-    margins, restated = found.margins, offsets
+    margins, restated = found.margins[:, :atoms], offsets
     if options.float32_runtime:
         if model.tail.name == "Softmax":
             direct &= ~((rows > 0) & (low[:, None] < _SMALLEST_SHARE)).any(axis=-1)
@@ -83,17 +92,34 @@ def enclose(
     return Enclosure(margins, low, high, rows * direct[..., None], restated)
 
 
+def _differences(tail: Tail, outputs: int) -> Floats:
+    """The rows of logit j minus logit i, by group, i and j; none if there would be too many."""
+    if tail.groups.size * tail.groups.shape[1] > _MOST_DIFFERENCES:
+        return np.empty((0, outputs))
+    picks = np.eye(outputs)[tail.groups]
+    return np.asarray(picks[:, None] - picks[:, :, None]).reshape(-1, outputs)
+
+
 def tail_bounds(
-    tail: Tail, lower: Floats, upper: Floats, options: Options
+    tail: Tail, lower: Floats, upper: Floats, options: Options, gaps: Floats | None = None
 ) -> tuple[Floats, Floats, Floats]:
-    """Bounds after the tail, and the change of a logit that covers a runtime's rounding in it."""
-    if not options.float32_runtime:
-        return *tail.bounds(lower, upper), np.zeros((len(lower), 1))
-    # A runtime subtracts the greatest logit, takes exponentials, sums them and divides.
-    largest = np.maximum(np.abs(lower), np.abs(upper)).max(axis=-1, keepdims=True)
-    slack = 2.0**-21 * (largest + tail.groups.shape[1] + 16)
-    low, high = tail.bounds(lower - slack, upper + slack)
-    if tail.name == "Softmax":
+    """Bounds after the tail, and the change of a logit that covers a runtime's rounding in it.
+
+    `gaps` are lower bounds on `_differences`, which tell more than those on each logit alone.
+    """
+    members, slack = tail.groups.shape[1], np.zeros((len(lower), 1))
+    if options.float32_runtime:
+        # A runtime subtracts the greatest logit, takes exponentials, sums them and divides.
+        largest = np.maximum(np.abs(lower), np.abs(upper)).max(axis=-1, keepdims=True)
+        slack = 2.0**-21 * (largest + members + 16)
+    if gaps is None:
+        low, high = tail.bounds(lower - slack, upper + slack)
+    else:
+        least = (gaps - 2 * slack).reshape(len(gaps), -1, members, members)
+        bounds = softmax_bounds if tail.name == "Softmax" else log_softmax_bounds
+        low, high = np.empty_like(lower), np.empty_like(upper)
+        low[:, tail.groups], high[:, tail.groups] = bounds(least, -least.swapaxes(-1, -2))
+    if options.float32_runtime and tail.name == "Softmax":
         return np.maximum(low * (1 - 2.0**-20) - 2.0**-120, 0), high + 2.0**-20, slack
     return low - slack, high + slack, slack
 

@@ -1,7 +1,6 @@
 """A batch of queries on its way through the stages: one pass, the attack, then the search."""
 
 import contextlib
-import itertools
 import math
 import time
 from collections.abc import Iterator
@@ -15,19 +14,20 @@ from elina_ext.graph import Floats, Indices
 from eran_driver.model import Model
 from eran_driver.specs.form import Box, Property
 from eran_driver.verify import refine
-from eran_driver.verify.attack import Attack, work_of_a_pass
+from eran_driver.verify.attack import Attack, work_of_a_trial
 from eran_driver.verify.confirm import Counterexample, confirm
 from eran_driver.verify.enclose import Enclosure, covered, enclose, engine_options
 from eran_driver.verify.result import Method, Result, Verdict
 from eran_driver.verify.settings import Settings, budget, refines
 from eran_driver.verify.workers import Run
 
-QUICK_ROUNDS = 3
+QUICK_ROUNDS = 4
 """The rounds of attack that every open query gets."""
-LONG_ATTACK_WORK = 3e9
-"""The multiply-adds, forward alone, of the further rounds that a specification gets."""
+MOST_ROUNDS = 14
+LONG_ATTACK_WORK = 5e9
+"""A specification gets further rounds, up to that number or to these multiply-adds."""
 LONG_ATTACK_SHARE = 0.1
-"""Their most of the budget, where a search is to follow."""
+"""The part of the budget that they may take, where a search is to follow."""
 SHORT_SEARCH_SECONDS = 0.5
 """Most instances are proved within this, and so never pay for the long attack."""
 
@@ -110,10 +110,12 @@ class Queries:
     def _attack_longer(self) -> None:
         job = self._job
         allowed = budget(job.settings) * (LONG_ATTACK_SHARE if job.settings.complete else 1)
-        deadline = time.monotonic() + allowed * self.pending.sum()
-        work, each = 0, 100 * work_of_a_pass(job.model)
-        while self.pending.any() and work < LONG_ATTACK_WORK and time.monotonic() < deadline:
-            work += each * self._attack_round(deadline - time.monotonic())
+        deadline = time.monotonic() + allowed * max(int(self.pending.sum()), 1)
+        trials = LONG_ATTACK_WORK / work_of_a_trial(job.model)
+        while self._rounds < MOST_ROUNDS and self.pending.any() and trials > 0:
+            if (left := deadline - time.monotonic()) <= 0:
+                return
+            trials -= self._attack_round(left)
 
     def _attack_round(self, limit: float) -> int:
         """Runs the next round, and returns the number of trials that each query had."""
@@ -182,11 +184,11 @@ class Queries:
         return {
             "verdict": verdict,
             "method": method,
-            "lower": self._found.lower[query],
-            "upper": self._found.upper[query],
+            "lower": self._found.lower[query] + 0.0,  # Turns -0.0 into 0.0.
+            "upper": self._found.upper[query] + 0.0,
             "seconds": float(self._seconds[query]),
             "timed_out": verdict == "unknown" and self._left(np.array([query])) <= 0,
-            "unproved": tuple(itertools.compress(itertools.count(), self._first_open[query])),
+            "unproved": tuple(np.flatnonzero(self._first_open[query]).tolist()),
             "counterexample": found and found.point,
             "counterexample_outputs": found and found.outputs,
         }

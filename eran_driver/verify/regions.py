@@ -12,7 +12,7 @@ from elina_ext.core import Options
 from elina_ext.graph import Floats
 from eran_driver.errors import InputError
 from eran_driver.model import Model, renumbered
-from eran_driver.specs.form import Box, Case, Property, Specification, Zonotope
+from eran_driver.specs.form import Box, Case, Property, Specification, Zonotope, rivals
 from eran_driver.verify.confirm import evaluate
 from eran_driver.verify.queries import Job, Queries
 from eran_driver.verify.result import Result
@@ -73,6 +73,16 @@ def verify_case(model: Model, case: Case, settings: Settings) -> Result:
     if result.counterexample is None:
         return result
     return replace(result, counterexample=_points(region, result.counterexample[None])[0])
+
+
+def verify_class(
+    model: Model, region: Box | Zonotope, label: int, settings: Settings, target: int | None = None
+) -> Result:
+    """Whether `label` beats every other class on the region, or `target` alone."""
+    wanted = Property.label_wins(label, model.outputs, target)
+    result = verify_case(model, Case(region, wanted), settings)
+    others = rivals(label, model.outputs).tolist() if target is None else [target]
+    return replace(result, unproved=tuple(others[clause] for clause in result.unproved))
 
 
 def _points(zonotope: Zonotope, noise: Floats) -> Floats:

@@ -58,7 +58,7 @@ def refused(eran):
     def run(*flags):
         ran = eran(*flags, status=2)
         assert ran.out == "" and ran.records == []
-        assert ran.err.startswith("eran: error: ") and ran.err.count("\n") == 1
+        assert ran.err.startswith("eran: error: ") and ran.err.count("eran: ") == 1
         return ran.err
 
     return run

@@ -1,5 +1,6 @@
 """Small networks and files for the driver's tests."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -58,7 +59,7 @@ def dense(weights, bias=None):
 
 def random_network(seed, sizes=(4, 12, 12, 3), activation="Elu", tail=()):
     random, steps = np.random.default_rng(seed), []
-    for inputs, outputs in zip(sizes, sizes[1:], strict=False):
+    for inputs, outputs in pairwise(sizes):
         weights = random.normal(size=(outputs, inputs)) * 1.5 / np.sqrt(inputs)
         steps += [dense(weights, random.normal(size=outputs) / 4), (activation,)]
     return chain([sizes[0]], *steps[:-1], *tail)

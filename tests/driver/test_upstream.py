@@ -42,7 +42,9 @@ def test_images(case, eran, request):
         if wanted.endswith("Failed"):
             assert verdict in (wanted, f"img {index} Verified {label}")
         elif "unsafe" in wanted:
-            assert re.fullmatch(re.sub(r"against label  \d", r"against label  \\d", wanted), verdict)
+            assert re.fullmatch(
+                re.sub(r"against label  \d", r"against label  \\d", wanted), verdict
+            )
         elif "MILP" in wanted:
             assert verdict in (wanted, f"img {index} Verified {label}")
         else:
