@@ -4,6 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from argparse import Namespace
 from collections import Counter
+from typing import get_args
 
 from elina_ext.graph import Floats
 from eran_driver.cli.inputs import Loaded
@@ -35,6 +36,11 @@ class Mode(ABC):
         unused = (name for name in _REGION_FLAGS.split() if name not in uses.split())
         if ignored := [f"--{name}" for name in unused if getattr(flags, name)]:
             warnings.warn(f"ignored in this mode: {', '.join(ignored)}", stacklevel=1)
+
+    def tally(self) -> str:
+        """The results so far, for the progress bar and the summary."""
+        counts = ((self.verdicts[kind], kind) for kind in get_args(Verdict))
+        return ", ".join(f"{count} {kind}" for count, kind in counts if count)
 
     def opening(self) -> list[str]:
         """The lines between the header and the first result."""

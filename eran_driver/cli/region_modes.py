@@ -136,6 +136,9 @@ class OutputBounds(Boxes):
         self.notes.append("No --output_constraints were given, so only bounds are reported.")
         return regions.nothing_to_prove(outputs)
 
+    def tally(self) -> str:
+        return f"{self.verdicts.total()} bounded"
+
     def results(self) -> Results:
         return (replace(result, verdict="unknown", method=None) for result in super().results())
 

@@ -6,14 +6,12 @@ import time
 import warnings
 from argparse import Namespace
 from fractions import Fraction
-from typing import get_args
 
 from eran_driver.cli.files import Files
 from eran_driver.cli.inputs import listed
 from eran_driver.cli.mode import Mode
 from eran_driver.cli.output import Output
 from eran_driver.errors import InputError
-from eran_driver.verify.result import Verdict
 
 _GUARANTEES = {
     "real": "Guarantee: proofs hold for the network in exact real arithmetic.",
@@ -120,21 +118,16 @@ def _report(mode: Mode, output: Output, files: Files) -> None:
                 if mode.flags.debug:
                     how = result.method or ("the timeout" if result.timed_out else "nothing")
                     output.notes(f"{mode.noun} {result.index}: {result.verdict}, decided by {how}")
-                output.progress(mode.verdicts.total(), _tally(mode))
+                output.progress(mode.verdicts.total(), mode.tally())
     finally:
         output.end_progress()
-
-
-def _tally(mode: Mode) -> str:
-    kinds: tuple[Verdict, ...] = get_args(Verdict)
-    return ", ".join(f"{mode.verdicts[kind]} {kind}" for kind in kinds if mode.verdicts[kind])
 
 
 def _summary(mode: Mode, started: float) -> list[str]:
     done, total = mode.verdicts.total(), mode.total
     count = f"{done} of {total}" if done < total else str(done)
     noun = mode.noun + ("" if total == 1 else "es" if mode.noun.endswith("x") else "s")
-    tally = f": {_tally(mode)}" if done else ""
+    tally = f": {mode.tally()}" if done else ""
     return [
         f"Summary: {count} {noun} in {time.monotonic() - started:.2f} s{tally}.",
         *(f"  {note}" for note in (_GUARANTEES[mode.flags.arithmetic], mode.loaded.note)),

@@ -160,6 +160,9 @@ class CertifiedRadius(Robustness):
         limit = Fraction(self.flags.epsilon or 1)
         return certified_radii(self._model, self._asked, limit, self.settings)
 
+    def tally(self) -> str:
+        return f"{self._correct} measured, {self.verdicts['misclassified']} misclassified"
+
     def _lines(self, result: Result) -> list[str]:
         if result.verdict == "misclassified":
             return [f"img {result.index} {self._verdict(result)}"]

@@ -1,12 +1,12 @@
 """The one call into the engine's search: optimised slopes, and branch and bound."""
 
 from dataclasses import replace
-from importlib import import_module
 
 import numpy as np
 
 from elina_ext.core import Network, Options
 from elina_ext.graph import Floats
+from elina_ext.search import search as engine_search
 from eran_driver.specs.form import Bools
 
 
@@ -29,7 +29,7 @@ def search(
     starts = np.concatenate(([0], np.cumsum(clauses.sum(axis=1))))
     # The search chooses its own slopes, and does best from the tight lines.
     options = replace(options, parallel_lines=False, min_slope=False, flat_relu=False)
-    outcome = import_module("elina_ext.search").search(
+    outcome = engine_search(
         network,
         lower,
         upper,

@@ -51,6 +51,15 @@ def test_a_region_without_a_float_can_still_be_unsafe(eran):
     assert verdict(eran, COPY, [("0.1", "0.1")], "(>= Y_0 0.05)")["verdict"] == "unsafe"
 
 
+def test_branching_on_a_region_without_a_float(eran):
+    halves = dense([[1, 1], [1, 1], [-1, -1]]), ("Relu",)
+    distance = chain([2], *halves, dense([[2, -1, 1]]))
+    given, search = (distance, [("0.1", "0.1"), ("-1", "2")]), ("--complete", "true")
+    record = verdict(eran, *given, "(<= Y_0 -0.001)", *search)
+    assert (record["verdict"], record["method"]) == ("verified", "branching")
+    assert verdict(eran, *given, "(<= Y_0 0.001)", *search)["verdict"] == "unsafe"
+
+
 def test_float32_covers_the_rounding_of_the_input(eran):
     given = COPY, [("0.1", "0.1")], "(>= Y_0 0.100000001)"
     assert verdict(eran, *given)["verdict"] == "verified"
