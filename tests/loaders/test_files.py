@@ -1,6 +1,7 @@
 """Whole models, as exporters write them."""
 
 import gzip
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import pytest
 
 from eran_driver.errors import InputError
 from eran_driver.loaders import load
+from eran_driver.loaders.onnx.walk import OPERATORS
 from tests.loaders.graphs import Graph, agrees, kinds, outputs_of, runner
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -200,3 +202,8 @@ def test_a_side_file_must_lie_in_the_folder_of_its_model(side_file, tmp_path, ho
     path.write_bytes(source.SerializeToString())
     with pytest.raises(InputError, match="outside the model's folder"):
         load(path)
+
+
+def test_the_manual_names_every_operator():
+    words = set(re.findall(r"\w+", (ROOT / "docs/networks.md").read_text(encoding="utf-8")))
+    assert set(OPERATORS) <= words

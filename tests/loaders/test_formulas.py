@@ -128,6 +128,7 @@ NEAR_MISSES = [
     lambda g, x: g.Mul(x, g.Tanh(x)),
     lambda g, x: g.Mul(x, g.Sigmoid(g.Sub(g.Add(x, 2.0**24), 2.0**24))),
     lambda g, x: g.Where(g.Greater(x, 0.1), x, g.Mul(x, 0.1)),
+    lambda g, x: g.Where(g.Greater(x, 0.0), x, g.Where(g.Less(x, 0.0), g.Mul(x, 0.1), 5.0)),
     lambda g, x: cut_softplus(g, x, threshold=1.0),
     lambda g, x: g.Log(g.Add(2.0, g.Exp(x))),
 ]

@@ -28,6 +28,16 @@ def channels_first(g, image):
         ([1, 4, 4, 3], lambda g: g.dense(g.Flatten("x"), 48, 2), "channels_last", False),
         ([1, 3, 3, 3], lambda g: convolved(g, channels_first(g, "x")), "channels_last", False),
         ([1, 48], lambda g: g.dense("x", 48, 2), "flat", True),
+        ([1, 48, 1, 1], lambda g: g.Flatten("x"), "flat", True),
+        ([1, 16, 3], lambda g: g.Flatten("x"), "channels_last", False),
+        (
+            [1, 4, 4, 3],
+            lambda g: g.Conv(
+                g.SpaceToDepth(channels_first(g, "x"), blocksize=2), g.random(2, 12, 1, 1)
+            ),
+            "channels_last",
+            False,
+        ),
         ([1, 48], lambda g: convolved(g, g.Reshape("x", [1, 3, 4, 4])), "channels_first", True),
         (
             [48],

@@ -81,9 +81,12 @@ def _compacted(
 
 def _layout_of_shape(shape: tuple[int, ...]) -> tuple[Layout, int | None]:
     """The channels are the shorter of the outer axes, and the first if they are as long."""
-    if len(shape) != 3:
+    while len(shape) > 3 and shape[0] == 1:
+        shape = shape[1:]
+    image = len(shape) == 3 or (len(shape) == 2 and min(shape) == 3)
+    if not image or max(shape) == prod(shape):
         return "flat", None
-    return ("channels_first", shape[0]) if shape[0] <= shape[2] else ("channels_last", shape[2])
+    return ("channels_first", shape[0]) if shape[0] <= shape[-1] else ("channels_last", shape[-1])
 
 
 def _normalisation(draft: Draft, readers: Counter[int], model: Model) -> Normalisation | None:

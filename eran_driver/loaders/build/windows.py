@@ -14,7 +14,15 @@ from eran_driver.loaders.build import rounding
 from eran_driver.loaders.build.elementwise import concat
 from eran_driver.loaders.build.layers import greatest
 from eran_driver.loaders.build.rounding import Constant, rounded
-from eran_driver.loaders.build.tensor import ABSENT, Order, Tensor, arranged, in_order, sparse
+from eran_driver.loaders.build.tensor import (
+    ABSENT,
+    Order,
+    Tensor,
+    arranged,
+    counts_up,
+    in_order,
+    sparse,
+)
 from eran_driver.loaders.limits import Unsupported
 
 Pair = tuple[int, int]
@@ -136,14 +144,16 @@ def _pool(x: Tensor, window: Window) -> tuple[Order, Indices, Any]:
 
 
 def _note_image(x: Tensor) -> None:
-    """Learns the input's layout from the first window that slides over it."""
+    """Learns the input's layout from the first window that slides over all of it."""
     if x.ndim != 4:
         raise Unsupported(f"it needs an image, and its input has the shape {list(x.shape)}")
     draft, channels = x.draft, x.shape[3]
     if draft.image is not None or x.node not in draft.origins or channels == 1:
         return
     pixels = draft.origins[x.node][x.index].reshape(-1, channels)
-    pixels = pixels[(pixels != ABSENT).all(axis=1)]
-    if len(pixels) > 1 and pixels[0, 0] != pixels[0, 1]:
-        interleaved = np.ptp(pixels[0]) == channels - 1
-        draft.image = ("channels_last" if interleaved else "channels_first", channels)
+    pixels = np.sort(pixels[(pixels != ABSENT).all(axis=1)], axis=1)
+    if len(pixels) > 1 and pixels.size == prod(draft.input_shape):
+        if counts_up(pixels):
+            draft.image = ("channels_last", channels)
+        elif counts_up(pixels.T):
+            draft.image = ("channels_first", channels)

@@ -107,16 +107,16 @@ def scalar(operand: Operand) -> float:
 
 
 class Expansion:
-    """Writes operands in terms of `base`. A `side` of 1 or -1 assumes that sign for it."""
+    """Writes operands in terms of `base`. A `side` of -1, 0 or 1 assumes that sign for it."""
 
-    def __init__(self, base: Tensor, recipes: Mapping[Tensor, Formula], side: int = 0) -> None:
+    def __init__(self, base: Tensor, recipes: Mapping[Tensor, Formula], side: int | None) -> None:
         self._base, self._recipes, self._side = base, recipes, side
         self._steps = 0
 
     def __call__(self, operand: Operand) -> Polynomial:
         self._steps += 1
         if operand is self._base:
-            return X
+            return ZERO if self._side == 0 else X
         if isinstance(operand, Tensor) and operand in self._recipes:
             operand = self._recipes[operand]
         if self._steps > _STEPS:
@@ -129,7 +129,10 @@ class Expansion:
 
     def _operator(self, name: str, first: Operand, *rest: Operand) -> Polynomial:
         if name == "Where":
-            return self(rest[0] if self._sign(self.excess(first)) > 0 else rest[1])
+            sign = self._sign(self.excess(first))
+            assert isinstance(first, Formula)
+            holds = sign > 0 if first.operator == "Greater" else sign >= 0
+            return self(rest[0] if holds else rest[1])
         p = self(first)
         match name:
             case "Add":
@@ -149,15 +152,15 @@ class Expansion:
             case "Erfc":
                 return ONE + _odd("Erf", p) * -1
             case "Exp":
-                return call(name, p) if p != ZERO else ONE
+                return _exp(p)
             case "Expm1":
-                return call("Exp", p) + ONE * -1 if p != ZERO else ZERO
+                return _exp(p) + ONE * -1
             case "Sigmoid" | "Softplus":
                 return call(name, p)
             case "Log" | "Log1p":
                 return call("Softplus", _exponent(p if name == "Log" else ONE + p))
             case "Elu":
-                return p if self._sign(p) > 0 else (call("Exp", p) + ONE * -1) * self(rest[0])
+                return p if self._sign(p) > 0 else (_exp(p) + ONE * -1) * self(rest[0])
             case "HardSigmoid":
                 return call("Unit", p * self(rest[0]) + self(rest[1]))
             case "Clip":
@@ -171,10 +174,10 @@ class Expansion:
         return self._operator("Sub", *condition.operands)
 
     def _sign(self, p: Polynomial) -> int:
-        slope = p.share(X) * self._side
-        if not slope or p != X * p.share(X):
+        slope = p.share(X)
+        if self._side is None or p != X * slope:
             raise Foreign
-        return 1 if slope > 0 else -1
+        return self._side * ((slope > 0) - (slope < 0))
 
     def _clip(self, p: Polynomial, low: float, high: float) -> Polynomial:
         if (low, high) in ((0, inf), (-inf, 0)):
@@ -182,6 +185,10 @@ class Expansion:
         if low != 0 or not 0 < high < inf:
             raise Foreign
         return call("Unit", p * (1 / Fraction(high))) * Fraction(high)
+
+
+def _exp(p: Polynomial) -> Polynomial:
+    return ONE if p == ZERO else call("Exp", p)
 
 
 def _odd(name: str, p: Polynomial) -> Polynomial:

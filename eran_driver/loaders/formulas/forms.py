@@ -50,10 +50,10 @@ def _scaled(x: Tensor, factor: Fraction) -> Tensor:
 
 def recognise(formula: Formula, base: Tensor, recipes: Mapping[Tensor, Formula]) -> Match | None:
     """The activation of `base` that the formula is, if any."""
-    whole, below, above = (Expansion(base, recipes, side) for side in (0, -1, 1))
+    whole, *sides = (Expansion(base, recipes, side) for side in (None, -1, 0, 1))
     readings: tuple[Callable[[], Match], ...] = (
         lambda: _smooth(whole(formula)),
-        lambda: _two_sided(below(formula), above(formula)),
+        lambda: _two_sided(*(side(formula) for side in sides)),
         lambda: _cut_softplus(formula, whole),
     )
     for reading in readings:
@@ -121,10 +121,10 @@ def _tanh_gelu(a: Fraction, b: Fraction) -> Match:
     return Match("GeluTanhScaled", (float(a), float(b)), slack=0.0 if exact else 2.0**-53)
 
 
-def _two_sided(below: Polynomial, above: Polynomial) -> Match:
-    """A line above zero, and a line or an exponential below it. Both are 0 at 0."""
+def _two_sided(below: Polynomial, at_zero: Polynomial, above: Polynomial) -> Match:
+    """A line above zero, and a line or an exponential below it."""
     gamma = above.share(X)
-    if not gamma or above != X * gamma:
+    if not gamma or above != X * gamma or at_zero != ZERO:
         raise Foreign
     if below == ZERO:
         return Match("Relu", scale=gamma)

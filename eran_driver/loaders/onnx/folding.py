@@ -37,6 +37,9 @@ _MONOTONE: dict[str, Callable[..., Any]] = {
     "Sqrt": np.sqrt,
     "Exp": np.exp,
     "Log": np.log,
+    "Expm1": np.expm1,
+    "Log1p": np.log1p,
+    "Erf": lambda x: np.vectorize(math.erf, otypes=[x.dtype])(x),
     "Tanh": np.tanh,
     "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
 }
@@ -89,9 +92,9 @@ def elementwise(node: Node) -> Fixed:
 def cast(x: Fixed, kind: np.dtype[Any]) -> Fixed:
     with np.errstate(all="ignore"):
         found = x.array.astype(kind)
+        unchanged = np.array_equal(found.astype(x.array.dtype), x.array)
     if kind.kind != "f":
         return Fixed(found)
-    unchanged = np.array_equal(found, x.array)
     return Fixed(found, x.error if unchanged else _error(found, np.positive, [x]))
 
 

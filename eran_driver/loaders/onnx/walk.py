@@ -3,6 +3,7 @@
 import collections
 import graphlib
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -69,7 +70,7 @@ class Walk:
         self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self._refusals: dict[str, str] = {}
         self._places: dict[str, int] = {}
-        self._nodes = self._folded = self._depth = 0
+        self._nodes = self._values = self._depth = 0
 
     def outputs(self, feed: str) -> list[Tensor]:
         """The graph's outputs. Raises one `Unsupported` that lists every refused node."""
@@ -106,7 +107,7 @@ class Walk:
         for message in order:
             self._nodes += 1
             limits.require(self._nodes, limits.NODES, "nodes")
-            limits.require(self._folded, limits.WEIGHTS, "computed constants")
+            limits.require(self._values, limits.WEIGHTS, "values in the results of its nodes")
             name = message.name or next(filter(None, message.output))
             label = f"{message.op_type} {name!r}"
             self._places.setdefault(label, self._nodes)
@@ -182,8 +183,7 @@ class Walk:
         results = found if isinstance(found, Sequence) else [found]
         if not self._context.hidden.isdisjoint(inputs):
             self._context.hidden.update(results)
-        fixed = [item.array for item in results if isinstance(item, Fixed)]
-        self._folded += sum(array.size for array in fixed if array.base is None)
+        self._values += sum(prod(item.shape) for item in results)
         return results
 
     def _resolved(self, item: Tensor | Formula) -> Tensor:
