@@ -45,12 +45,13 @@ _SETTINGS = (
 _OPERATIONS = ("keras.src.ops.numpy", "keras.src.ops.nn", "keras.src.ops.math", "keras.ops")
 
 
-def read(path: Path) -> keras.Model:
+def read(path: Path, also: frozenset[str] = frozenset()) -> keras.Model:
+    """The model in a file that names only known layers, and those in `also`."""
     limits.require(path.stat().st_size, limits.FILE_BYTES, "bytes")
     try:
         config = json.loads(_stored_config(path))
         config.pop("compile_config", None)
-        if refused := sorted(set(_foreign(config))):
+        if refused := sorted(set(_foreign(config, also))):
             raise Unsupported(
                 f"unsupported layers or objects: {', '.join(refused)}. Code stored in a file is "
                 "never run: replace Lambda and custom layers with standard ones"
@@ -84,18 +85,18 @@ def _stored_config(path: Path) -> str | bytes:
         return config
 
 
-def _foreign(config: Any) -> Iterator[str]:
+def _foreign(config: Any, also: frozenset[str]) -> Iterator[str]:
     """The objects in a stored config that are not known to be harmless."""
-    if isinstance(config, dict) and "class_name" in config and not _is_harmless(config):
+    if isinstance(config, dict) and "class_name" in config and not _is_harmless(config, also):
         inner = config.get("config")
         name = inner.get("name") if isinstance(inner, dict) else inner
         yield config["class_name"] + (f" ({name!r})" if isinstance(name, str) else "")
     elif isinstance(config, dict | list):
         for part in config.values() if isinstance(config, dict) else config:
-            yield from _foreign(part)
+            yield from _foreign(part, also)
 
 
-def _is_harmless(config: dict[str, Any]) -> bool:
+def _is_harmless(config: dict[str, Any], also: frozenset[str]) -> bool:
     kind, module, inner = config["class_name"], config.get("module"), config.get("config")
     if kind in _VALUES:
         return not isinstance(inner, str)
@@ -104,7 +105,7 @@ def _is_harmless(config: dict[str, Any]) -> bool:
     if not isinstance(inner, dict) or (module or "keras").split(".")[0] != "keras":
         return False
     is_setting = any(isinstance(getattr(home, kind, None), type) for home in _SETTINGS)
-    return kind in _LAYERS or is_setting or module in _OPERATIONS
+    return kind in _LAYERS | also or is_setting or module in _OPERATIONS
 
 
 def freeze(model: Any) -> flat.Frozen:
