@@ -110,7 +110,7 @@ class Attack:
         """
         lower, upper = self._lower[query], self._upper[query]
         slopes, _ = Analysis(self._model.network, lower, upper, options).linear(rows, node)
-        return np.where(slopes > 0, lower, upper)
+        return np.asarray(np.where(slopes > 0, lower, upper))
 
     def _waking(
         self, query: int, count: int, random: "np.random.Generator", options: Options

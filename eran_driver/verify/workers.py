@@ -14,7 +14,7 @@ from elina_ext.core import Stop
 T = TypeVar("T")
 
 CHUNK_SECONDS = 0.06
-"""Long enough to hide Python's share of a chunk, short enough for results to arrive steadily."""
+"""CPU time: enough to hide Python's share of a chunk, while results still arrive steadily."""
 
 
 class Run:
@@ -52,8 +52,8 @@ def in_chunks(
     size = 1
 
     def timed(chunk: range) -> tuple[T, float]:
-        started = time.perf_counter()
-        return work(chunk, run), (time.perf_counter() - started) / len(chunk)
+        started = time.thread_time()
+        return work(chunk, run), (time.thread_time() - started) / len(chunk)
 
     pool = ThreadPoolExecutor(workers, thread_name_prefix="eran")
     try:
