@@ -88,6 +88,10 @@ def _sweep(records: list[Record]) -> Iterator[str]:
                 f"{whole[0].correct} of {len(whole[0].verdicts)} samples are classified correctly"
                 f"{runtime}. Of those, the table counts the ones proved."
             )
+        for note in dict.fromkeys(record.note for record in own if record.note):
+            yield f"Note: {_plain(note)}"
+        if late := sum(record.verdicts.count(TIMEOUT) for record in own):
+            yield f"Queries that ran out of time: {late}."
         own.sort(key=lambda record: record.labels["domain"] == ATTACK)
         rows = [
             [str(radius), *("error" if (n := standing(r)) is None else n for r in cases)]

@@ -17,4 +17,7 @@ def run(settings: dict[str, Any], sources: dict[str, Source]) -> list[Answer]:
     if model.runtime is not None:
         predicted = model.runtime(samples.points()).argmax(axis=1)
         figures["runtime_correct"] = float((predicted == samples.labels).sum())
-    return [Answer(verdicts, seconds, figures)]
+    notes = list(model.notes)
+    if model.own_normalisation is not None and settings.keys() & {"mean", "std"}:
+        notes.append("the graph normalises its own input, so mean and std are ignored")
+    return [Answer(verdicts, seconds, figures, "; ".join(notes))]

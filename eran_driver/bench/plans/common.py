@@ -12,7 +12,7 @@ from eran_driver.bench.config import Table
 from eran_driver.bench.sources import Source, value_hash
 from eran_driver.errors import InputError
 from eran_driver.samples.idx import labels_beside
-from eran_driver.samples.lookup import dataset_samples, resolve_network
+from eran_driver.samples.lookup import PACKAGED, dataset_samples
 from eran_driver.samples.reading import read_samples
 from eran_driver.samples.samples import SCALES, Scale
 
@@ -34,9 +34,8 @@ def normalisation(table: Table) -> dict[str, Any]:
 
 def network_path(table: Table, written: str) -> Path:
     """As with --netname, a bare name may be that of the packaged network."""
-    path = table.locate(written)
-    packaged = resolve_network(written)
-    return packaged if packaged.is_absolute() and not path.exists() else path
+    path, packaged = table.locate(written), PACKAGED / written
+    return packaged if "/" not in written and not path.exists() and packaged.is_file() else path
 
 
 def chosen(named: Iterable[tuple[str, T]], only: list[str], config: Path) -> Mapping[str, T]:
