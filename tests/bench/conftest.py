@@ -1,4 +1,4 @@
-import importlib.util
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -9,10 +9,7 @@ from tests.bench.support import ELU, NETS, bench, write_config
 @pytest.fixture
 def no_plots(monkeypatch):
     """Drawing takes longer than the small runs do."""
-    find = importlib.util.find_spec
-    monkeypatch.setattr(
-        importlib.util, "find_spec", lambda name: None if name == "matplotlib" else find(name)
-    )
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
 
 
 @pytest.fixture(scope="session")

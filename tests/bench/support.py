@@ -29,7 +29,9 @@ def bench(config, out, *flags):
 
 
 def start(*arguments, root=ROOT, **options):
-    command = [sys.executable, "-m", "eran_driver", *map(str, arguments)]
+    """The `eran` command, without matplotlib, which takes longer than the small runs do."""
+    program = "import sys; sys.modules['matplotlib'] = None; from eran_driver.cli import main"
+    command = [sys.executable, "-c", f"{program}; sys.exit(main())", *map(str, arguments)]
     return subprocess.Popen(
         command, env=os.environ | {"PYTHONPATH": str(root)}, cwd=root, **options
     )

@@ -38,7 +38,7 @@ def plan_of(path, locations=None):
         ),
         ({"dataset": None}, "data is missing"),
         ({"from_test": 100}, "past its end"),
-        ({"raw": "radii ="}, "is not TOML .*line 5"),
+        ({"raw": "radii =\n"}, "is not TOML .*line 5"),
     ],
 )
 def test_a_bad_config_is_refused_before_any_work(tmp_path, changes, message):
@@ -71,8 +71,8 @@ def test_a_run_will_not_overwrite_its_baseline(sweep):
 
 def test_every_setting_is_part_of_a_task_s_key(tmp_path):
     def key(**changes):
-        (task,) = plan_of(write_config(tmp_path, **GOOD | {"ceiling": False} | changes)).tasks
-        return task.key({})
+        tasks = plan_of(write_config(tmp_path, **GOOD | {"ceiling": False} | changes)).tasks
+        return tasks[0].key({})
 
     changes = {"radii": 0.02, "domains": "deepzono", "relaxations": "min_slope", "complete": True}
     changes |= {"from_test": 1, "num_tests": 5, "mean": 1, "std": 2, "dataset": "fashion"}

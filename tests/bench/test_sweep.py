@@ -12,7 +12,9 @@ import pytest
 from onnx import numpy_helper
 
 from eran_driver.bench.cli import main
+from eran_driver.bench.jobs import ceiling
 from eran_driver.bench.journal import Journal
+from eran_driver.bench.sources import Source
 from eran_driver.bench.tasks import LETTERS
 from eran_driver.errors import InputError
 from tests.bench.support import (
@@ -44,7 +46,7 @@ def test_the_ceiling_falls_with_the_radius(sweep):
     found = verdicts(sweep.results)
     lines = [found["mnist_5x100_relu", "attack", "", radius / 100] for radius in range(1, 7)]
 
-    assert lines[0].count("U") < lines[-1].count("U")
+    assert 0 == lines[0].count("U") < lines[-1].count("U") < 12
     for of_a_sample in map("".join, zip(*lines, strict=True)):
         assert "U?" not in of_a_sample
 
@@ -131,7 +133,7 @@ def test_a_loosened_relaxation_turns_the_gate_red(sweep, tmp_path):
     with (tmp_path / "eran_driver/verify/settings.py").open("a") as source:
         source.write("Settings.elu_relaxation = property(lambda _: 'min_slope', lambda *_: None)\n")
     out = shutil.copytree(sweep.out, tmp_path / "out")
-    flags = ["--baseline", sweep.out / "results.json", "--only=*elu", "--junit", out / "junit.xml"]
+    flags = ["--baseline", sweep.out / "results.json", "--only=*_elu", "--junit", out / "junit.xml"]
     assert bench(sweep.config, out, *flags)[0] == 0
 
     run = start("bench", sweep.config, "--out", out, *flags, root=tmp_path, stderr=subprocess.PIPE)
@@ -139,6 +141,17 @@ def test_a_loosened_relaxation_turns_the_gate_red(sweep, tmp_path):
     assert b"lost proof: mnist_5x100_elu deeppoly tight 0.02: sample" in run.communicate()[1]
     assert run.returncode == 1
     assert '<failure message="lost proof' in (out / "junit.xml").read_text()
+
+
+def test_the_ceiling_matches_an_independent_attack():
+    """A 40-step targeted PGD attack leaves these counts standing."""
+    radii = [0.005, 0.01, 0.015, 0.02, 0.025, 0.03]
+    images = ROOT / "eran_driver/data/mnist-images-idx3-ubyte.gz"
+    sources = {"netname": Source.of(ELU), "data": Source.of(images)}
+
+    answers = ceiling.run({"num_tests": 100, "radii": radii}, sources)
+
+    assert [answer.verdicts.count("?") for answer in answers] == [96, 96, 93, 91, 88, 82]
 
 
 def test_two_runs_cannot_share_a_folder(sweep, tmp_path):
