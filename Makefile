@@ -16,6 +16,11 @@ test: .venv/.test
 elina-tree: .venv/.run
 	$(BIN)/eran elina-tree "$(DIR)"
 
+# The ELU study. DATA is a folder of MNIST's IDX files; without it, Keras downloads them.
+study: .venv/.study
+	$(BIN)/eran train configs/train_study.toml --out results/study/nets $(if $(DATA),--data "$(DATA)")
+	$(BIN)/eran bench configs/study.toml --out results/study
+
 lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -27,6 +32,10 @@ $(BIN)/python:
 .venv/.run: $(ENGINE) | $(BIN)/python
 	$(BIN)/python -m pip install -q -e ".[plot,scipy]"
 	touch $@
+
+.venv/.study: $(ENGINE) | $(BIN)/python
+	$(BIN)/python -m pip install -q -e ".[plot,scipy,tensorflow]"
+	touch .venv/.run $@
 
 .venv/.test: $(ENGINE) | $(BIN)/python
 	$(BIN)/python -m pip install -q -e ".[test]"
