@@ -8,7 +8,9 @@
 
 enum { STEERED = 64 }; /* controls whose terms are added up before the sum moves to a double */
 
-__attribute__((visibility("default"))) double el_tune[32] = {0.5, 0.15, 0.3, 0.1, 0.3, 0.4, 0.3, 4, 8, 2, 0.2, 15, 0, 0.9, 0.3, 0, 8};
+static const double MOMENTUM = 0.7;
+static const double MULTIPLIER_PACE = 0.05;
+static const double LAST_PACE = 0.15; /* the size of a run's last step, as a share of its first */
 
 static void drop_own_polygons(el_ascent *ascent)
 {
@@ -28,7 +30,7 @@ void el_ascent_free(el_ascent *ascent)
     *ascent = (el_ascent){.controls = ascent->controls, .walker = ascent->walker};
 }
 
-/* The first weight on a v: such that it spans about as much as the neuron that the lane bounds. */
+/* The first weight on a v: small enough that v does not swamp the neuron that the lane bounds. */
 static double first_weight(const el_ascent *ascent, size_t lane, size_t row)
 {
     const el_analysis *analysis = ascent->controls->analysis;
@@ -38,7 +40,7 @@ static double first_weight(const el_ascent *ascent, size_t lane, size_t row)
         return 1 / rows;
     el_itv x = analysis->layers[goal->node].bounds[goal->neurons[lane % (goal->count / 2)]];
     el_itv v = analysis->layers[analysis->network->count - 1].bounds[row];
-    double weight = el_tune[2] * (x.hi - x.lo) / (rows * sqrt((v.hi - v.lo) * v.hi));
+    double weight = 0.15 * (x.hi - x.lo) / (rows * sqrt((v.hi - v.lo) * v.hi));
     return isfinite(weight) ? weight : 1;
 }
 
@@ -215,8 +217,8 @@ static void turn_weights(el_ascent *ascent)
 
 el_status el_ascent_run(el_ascent *ascent, size_t steps, double pace)
 {
-    double momentum = el_tune[0], unfilled = 1, decay = pow(el_tune[3], 1 / (double)steps);
-    for (size_t step = 0; step < steps; step++, pace *= decay) {
+    double size = 1, unfilled = 1, decay = pow(LAST_PACE, 1 / (double)steps);
+    for (size_t step = 0; step < steps; step++, size *= decay) {
         el_status status = walk_back(ascent, EL_NONE);
         if (status != EL_OK)
             return status;
@@ -227,9 +229,9 @@ el_status el_ascent_run(el_ascent *ascent, size_t steps, double pace)
         }
         if (proved || (ascent->goal.neurons && step + 1 == steps))
             break;
-        unfilled *= momentum;
-        double size = pace / (1 - unfilled);
-        ascent->pace = (el_pace){size, size * el_tune[1], momentum,
+        unfilled *= MOMENTUM; /* a running mean starts at zero, and so understates at first */
+        double scale = size / (1 - unfilled);
+        ascent->pace = (el_pace){scale * pace, scale * MULTIPLIER_PACE, MOMENTUM,
                                  fmin((double)step / (double)(step + 1), 0.75)};
         status = el_follow(ascent);
         if (status != EL_OK)
@@ -266,5 +268,5 @@ double el_ascent_blame(el_ascent *ascent, size_t control, size_t lane, const el_
     double here = el_hull_gap(hull, ascent->controls->analysis->kernel->type,
                               el_control_function(ascent->controls, control),
                               el_ascent_dial(ascent, control, EL_POSITION, lane), a > 0);
-    return fabs(a) * (here + el_tune[4] * gap);
+    return fabs(a) * (here + 0.3 * gap);
 }

@@ -5,11 +5,10 @@
  * of this alternate with branch and bound, which takes over when they stop gaining. */
 #include "search/search.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include "support/clock.h"
-
 enum { CLAUSE_STEPS = 40 };
+
+/* A round has gained if it leaves less than this share of the bound. */
+static const double GAIN_WITH_BRANCHES = 0.9, GAIN_WITHOUT = 0.4;
 
 /* Optimises the clause's own bound, in lane 0 of the first ascent, and makes its slopes the ones
  * that other lanes start from. */
@@ -48,32 +47,29 @@ static el_status narrow_round(el_search_state *search, el_clause clause, double 
     for (size_t n = 0; status == EL_OK && undecided(search, *bound) && n < search->network->count; n++) {
         if (!search->controls.index[n])
             continue;
-        status = el_refine_node(search, n, clause, NULL, (size_t)el_tune[11]);
+        status = el_refine_node(search, n, clause);
         if (status == EL_OK)
             status = bound_clause(search, clause, bound);
-        if (el_tune[15] > 1) fprintf(stderr, "   node %zu %g\n", n, *bound);
     }
     return status;
 }
 
 el_status el_decide_clause(el_search_state *search, el_clause clause, bool *proved)
 {
-    double bound, t0 = el_now();
+    double bound = INFINITY;
     el_status status = bound_clause(search, clause, &bound);
     for (bool gaining = true; status == EL_OK && gaining && undecided(search, bound);) {
-        if (el_tune[15]) fprintf(stderr, "  clause %zu U=%zu bound %g t=%.2f\n", clause.first, search->controls.count, bound, el_now() - t0);
+        /* This many branches cost about a third of a round. */
+        if (search->branch)
+            status = el_split_neurons(search, search->controls.count / 6, proved);
+        if (status != EL_OK || *proved)
+            return status;
         double before = bound;
-        if (el_tune[12] > 0) {
-            status = el_split_neurons(search, (size_t)(el_tune[12] * (double)search->controls.count), proved);
-            if (status != EL_OK || *proved)
-                return status;
-        }
         status = narrow_round(search, clause, &bound);
-        gaining = bound < el_tune[13] * before;
+        gaining = bound < before * (search->branch ? GAIN_WITH_BRANCHES : GAIN_WITHOUT);
     }
-    if (el_tune[15]) fprintf(stderr, "  clause %zu final %g t=%.2f\n", clause.first, bound, el_now() - t0);
     *proved = status == EL_OK && bound < 0;
-    if (status == EL_OK && undecided(search, bound))
+    if (status == EL_OK && search->branch && undecided(search, bound))
         status = el_split_neurons(search, SIZE_MAX, proved);
     return status;
 }

@@ -239,7 +239,7 @@ static el_status examine(const task *t, desk *at, branch *b, bool *open, size_t 
     for (size_t i = 0; i < t->inputs; i++) {
         points[i] = middle(b, i);
         points[t->inputs + i] = slopes[i] > 0 ? b->upper[i] : b->lower[i];
-        at->scores[i] = (el_tune[14] * fabs(slopes[i]) + 0x1p-100) * (b->upper[i] - b->lower[i]);
+        at->scores[i] = (fabs(slopes[i]) + 0x1p-100) * (b->upper[i] - b->lower[i]);
     }
     status = el_add_influence(at->analyses[type], (uint32_t)at->rows[left.row], b->lower, b->upper,
                               at->scores);

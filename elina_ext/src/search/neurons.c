@@ -10,9 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CANDIDATES ((size_t)el_tune[7])
-#define STEPS ((size_t)el_tune[8])
-enum { MAX_CANDIDATES = 16, HUNT_EVERY = 8 };
+enum { CANDIDATES = 2, STEPS = 10, HUNT_EVERY = 8 };
+static const double PACE = 0.08;
 
 typedef struct {
     size_t control;
@@ -21,7 +20,7 @@ typedef struct {
 
 typedef struct {
     el_branch head; /* its urgency is the bound */
-    size_t candidate_count, candidates[MAX_CANDIDATES];
+    size_t candidate_count, candidates[CANDIDATES];
     size_t split_count;
     split *splits;   /* at most one for a control */
     double *weights; /* on the rows of the clause */
@@ -53,7 +52,7 @@ static const el_hull *hull_in(const el_controls *controls, const branch *b, size
 static void choose_candidates(el_ascent *ascent, size_t lane, branch *b)
 {
     const el_controls *controls = ascent->controls;
-    double blames[MAX_CANDIDATES];
+    double blames[CANDIDATES];
     for (size_t c = 0, s = 0; c < controls->count; c++) {
         bool is_split = s < b->split_count && b->splits[s].control == c;
         const el_hull *hull = is_split ? &b->splits[s++].hull : &controls->all[c].hull;
@@ -123,7 +122,6 @@ static el_status load_lanes(el_ascent *ascent, const trial *trials)
     el_status status = EL_OK;
     for (size_t lane = 0; lane < count; lane++) {
         const branch *parent = trials[lane].parent;
-        ascent->best[lane] = INFINITY;
         for (size_t k = 0; k < ascent->longest; k++)
             ascent->weights[lane * ascent->longest + k] = (el_weight){parent->weights[k], 0.1, 0};
         for (size_t s = 0; status == EL_OK && s <= parent->split_count; s++) {
@@ -164,7 +162,7 @@ static size_t best_pair(const el_ascent *ascent, size_t first, size_t end)
     for (size_t lane = first; lane < end; lane += 2) {
         /* A tree grows about exponentially with the bound, so the worse half counts most. */
         double a = fmax(ascent->best[lane], 0), b = fmax(ascent->best[lane + 1], 0);
-        double cost = pow(a, el_tune[9]) + pow(b, el_tune[9]);
+        double cost = a * a + b * b;
         cost = ascent->best[lane] < 0 && ascent->best[lane + 1] < 0 ? -1 : cost;
         if (cost < least) {
             least = cost;
@@ -209,7 +207,7 @@ static el_status expand(void *context, el_queue *queue, el_branch **branches, si
     if (status == EL_OK)
         status = load_lanes(ascent, trials);
     if (status == EL_OK)
-        status = el_ascent_run(ascent, STEPS, el_tune[10]);
+        status = el_ascent_run(ascent, STEPS, PACE);
 
     size_t open[2 * EL_MAX_BATCH], open_count = 0;
     for (size_t b = 0; status == EL_OK && b < count; b++) {

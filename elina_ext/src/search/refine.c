@@ -5,9 +5,11 @@
 
 #include <stdlib.h>
 
+enum { STEPS = 14 };
+
 typedef struct {
     el_search_state *search;
-    size_t node, steps;
+    size_t node;
     el_clause broken;
     el_blocks blocks;
     el_itv *found; /* for each neuron of the blocks; the walks read the analysis meanwhile */
@@ -23,14 +25,13 @@ static el_status refine_block(void *context, size_t block, size_t worker)
         goal.clauses[lane] = t->broken;
     el_status status = el_ascent_begin(ascent, &goal);
     if (status == EL_OK)
-        status = el_ascent_run(ascent, t->steps, el_tune[t->broken.end ? 6 : 5]);
+        status = el_ascent_run(ascent, STEPS, t->broken.end ? 0.12 : 0.25);
     for (size_t j = 0; status == EL_OK && j < count; j++)
         t->found[first + j] = (el_itv){-ascent->best[count + j], ascent->best[j]};
     return status;
 }
 
-el_status el_refine_node(el_search_state *search, size_t index, el_clause broken, const bool *wanted,
-                         size_t steps)
+el_status el_refine_node(el_search_state *search, size_t index, el_clause broken)
 {
     el_analysis *analysis = search->analysis;
     const el_node *node = search->network->nodes[index], *source = search->network->nodes[node->source];
@@ -38,12 +39,12 @@ el_status el_refine_node(el_search_state *search, size_t index, el_clause broken
     if (source->box_is_best && !assuming)
         return EL_OK;
     el_itv *bounds = analysis->layers[node->source].bounds;
-    task t = {search, node->source, steps, broken, .found = malloc(node->size * sizeof(el_itv))};
+    task t = {search, node->source, broken, .found = malloc(node->size * sizeof(el_itv))};
     bool *chosen = malloc(node->size);
     el_status status = t.found && chosen ? EL_OK : EL_ERROR_MEMORY;
     for (size_t i = 0; status == EL_OK && i < node->size; i++) {
         uint32_t control = search->controls.index[index][i];
-        chosen[i] = control != EL_NO_CONTROL && (!wanted || wanted[control]) &&
+        chosen[i] = control != EL_NO_CONTROL &&
                     !el_is_affine(el_node_function(node, i), bounds[i]);
     }
     /* A row that starts from the output covers the whole image, so neighbours gain nothing. */
@@ -53,7 +54,7 @@ el_status el_refine_node(el_search_state *search, size_t index, el_clause broken
     size_t count = status == EL_OK ? t.blocks.starts[t.blocks.count] : 0;
     if (count) {
         size_t top = assuming ? el_search_last(search) : node->source;
-        status = el_run_nested_jobs(el_walk_threads(analysis, top, 4 * steps * count), t.blocks.count,
+        status = el_run_nested_jobs(el_walk_threads(analysis, top, 4 * STEPS * count), t.blocks.count,
                                     refine_block, &t);
     }
     for (size_t j = 0; status == EL_OK && j < count; j++)

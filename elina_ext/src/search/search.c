@@ -14,7 +14,6 @@ enum {
 typedef struct {
     el_search_state state;
     const el_network *base;
-    bool branch;
     double *bounds; /* for each clause: above a weighted mean of its v */
 } task;
 
@@ -121,7 +120,7 @@ static el_status optimise(task *t)
         status = optimise_clauses(t);
     for (size_t n = 0; status == EL_OK && n < search->network->count && can_optimise(t); n++)
         if (search->controls.index[n])
-            status = el_refine_node(search, n, (el_clause){0, 0}, NULL, (size_t)el_tune[16]);
+            status = el_refine_node(search, n, (el_clause){0, 0});
     if (status == EL_OK && can_optimise(t))
         status = optimise_clauses(t);
     return status;
@@ -171,6 +170,15 @@ static el_status decide_clauses(task *t)
     return status;
 }
 
+/* Whether, without branches, narrowing under each open clause is both promising and cheap: the
+ * optimised lines took most of the first pass's bound away, and a round takes under a second. */
+static bool is_near_miss(const task *t, double first_bound)
+{
+    const el_search_state *search = &t->state;
+    double work = (double)search->controls.count * search->network->nodes[el_search_last(search)]->work;
+    return t->bounds[worst_clause(t)] < 0.35 * first_bound && work < 5e8;
+}
+
 static el_status run(void *context, size_t index, size_t worker)
 {
     (void)index, (void)worker;
@@ -192,13 +200,15 @@ static el_status run(void *context, size_t index, size_t worker)
     if (status != EL_OK || !can_optimise(t))
         return status;
 
+    double first_bound = t->bounds[worst_clause(t)];
     status = optimise(t);
-    if (!take_stock(t) || status != EL_OK || !t->branch)
+    if (!take_stock(t) || status != EL_OK)
         return status;
-    if (varying > FEW_INPUTS && search->analysis->overflowed == EL_NONE)
+    bool by_neurons = search->branch ? varying > FEW_INPUTS : is_near_miss(t, first_bound);
+    if (by_neurons && search->analysis->overflowed == EL_NONE)
         status = decide_clauses(t);
     /* Splitting the box decides what is left in the end, even where neurons cannot. */
-    if (status == EL_OK && !search->found && worst_clause(t) != EL_NONE)
+    if (status == EL_OK && search->branch && !search->found && worst_clause(t) != EL_NONE)
         status = el_split_inputs(search);
     return status;
 }
@@ -223,10 +233,10 @@ el_status el_search(const el_network *network, const el_options *options, const 
         return EL_ERROR_ARGUMENT;
     size_t clauses = property->clause_count;
     task t = {.state = {.options = *options, .lower = lower, .upper = upper, .property = property,
-                        .hunt = flags & EL_SEARCH_HUNT, .outcome = outcome,
+                        .branch = flags & EL_SEARCH_BRANCH, .hunt = flags & EL_SEARCH_HUNT,
+                        .outcome = outcome,
                         .ascents = calloc(el_thread_count(options), sizeof(el_ascent))},
-              .base = network, .branch = flags & EL_SEARCH_BRANCH,
-              .bounds = calloc(clauses + 1, sizeof(double))};
+              .base = network, .bounds = calloc(clauses + 1, sizeof(double))};
     t.state.options.relaxation = 0;
     for (size_t c = 0; c < clauses; c++) {
         outcome->proved[c] = false;

@@ -9,7 +9,7 @@ typedef struct {
     el_options options;
     const double *lower, *upper;
     const el_property *property;
-    bool hunt;
+    bool branch, hunt;
 
     el_analysis *analysis; /* of the whole box */
     el_controls controls;
@@ -37,13 +37,11 @@ static inline size_t el_search_last(const el_search_state *search)
 el_status el_search_try(el_search_state *search, size_t count, double *points, double *nearness);
 
 /* Narrows the inputs of an activation node with optimised lines, and refreshes the controls.
- * Given a clause with rows, the bounds then hold only where it is broken. `wanted` is NULL, or
- * says for each control whether to take it. */
-el_status el_refine_node(el_search_state *search, size_t node, el_clause broken, const bool *wanted,
-                         size_t steps);
+ * Given a clause with rows, the bounds then hold only where it is broken. */
+el_status el_refine_node(el_search_state *search, size_t node, el_clause broken);
 
-/* Decides a clause by narrowing and splitting neurons, or finds that it cannot. The analysis is
- * left with bounds that hold only where the clause is broken. */
+/* Tries to prove a clause by narrowing neurons and, with `branch`, by splitting them. The analysis
+ * is left with bounds that hold only where the clause is broken. */
 el_status el_decide_clause(el_search_state *search, el_clause clause, bool *proved);
 
 /* Branch and bound over neurons, from lane 0 of the first ascent, for at most `limit` branches. */
@@ -51,7 +49,5 @@ el_status el_split_neurons(el_search_state *search, size_t limit, bool *proved);
 
 /* Branch and bound over the box, for all the open clauses at once. */
 el_status el_split_inputs(el_search_state *search);
-
-extern double el_tune[32];
 
 #endif
