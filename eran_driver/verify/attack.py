@@ -74,6 +74,15 @@ class Attack:
             if number >= _RESTARTS or margins[best] < self.margins[query]:
                 self.points[query], self.margins[query] = points[best], margins[best]
 
+    def polish(self, query: int, point: Floats, options: Options) -> Floats:
+        """A deeper violation, if there is one near a point that only just fails."""
+        queries = np.array([query])
+        with np.errstate(all="ignore"):
+            self._lowest[queries] = self._clause_margins(queries, point[None], options)
+        self.points[query], self.margins[query] = point, np.inf
+        self.round(_POLISH, queries, options)
+        return np.asarray(self.points[query])
+
     def _plan(self, number: int, query: int, options: Options) -> tuple[Indices, Floats]:
         """The clause and the start of each of a query's trials."""
         candidates = np.flatnonzero(self._open[query])

@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from eran_driver.verify.attack import Attack, work_of_a_trial
 from eran_driver.verify.confirm import Counterexample, confirm
 from eran_driver.verify.enclose import Enclosure, covered, enclose, engine_options
 from eran_driver.verify.result import Method, Result, Verdict
-from eran_driver.verify.settings import Settings, budget, refines
+from eran_driver.verify.settings import Settings, budget, searches
 from eran_driver.verify.workers import Run
 
 QUICK_ROUNDS = 4
@@ -54,7 +55,6 @@ class Queries:
         self._seconds = np.zeros(count)
         self._methods: dict[int, Method] = {}
         self._counterexamples: dict[int, Counterexample] = {}
-        self._attack: Attack | None = None
         self._rounds = 0
 
         nothing, widest = wanted.offsets - np.inf, np.full((count, wanted.outputs), np.inf)
@@ -75,7 +75,8 @@ class Queries:
         """Does what the settings ask for, pausing after each stage."""
         settings = self._job.settings
         if settings.attack or settings.complete:
-            self.attack()
+            while self._rounds < QUICK_ROUNDS and self.pending.any():
+                self._attack_round(math.inf)
             yield
             if long_attack:
                 if settings.complete:
@@ -83,7 +84,7 @@ class Queries:
                     yield
                 self._attack_longer()
                 yield
-        if settings.complete or refines(settings):
+        if searches(settings):
             self._search(math.inf)
 
     def _left(self, queries: Indices) -> float:
@@ -103,13 +104,14 @@ class Queries:
                 raise
         self._seconds[queries] += (time.monotonic() - started) / len(queries)
 
-    def attack(self) -> None:
-        while self._rounds < QUICK_ROUNDS and self.pending.any():
-            self._attack_round(math.inf)
+    @cached_property
+    def _attack(self) -> Attack:
+        job = self._job
+        return Attack(job.model, self._boxes, self._wanted, self._open, job.settings.seed)
 
     def _attack_longer(self) -> None:
         job = self._job
-        allowed = budget(job.settings) * (LONG_ATTACK_SHARE if job.settings.complete else 1)
+        allowed = budget(job.settings) * (LONG_ATTACK_SHARE if searches(job.settings) else 1)
         deadline = time.monotonic() + allowed * max(int(self.pending.sum()), 1)
         trials = LONG_ATTACK_WORK / work_of_a_trial(job.model)
         while self._rounds < MOST_ROUNDS and self.pending.any() and trials > 0:
@@ -119,11 +121,7 @@ class Queries:
 
     def _attack_round(self, limit: float) -> int:
         """Runs the next round, and returns the number of trials that each query had."""
-        job, queries = self._job, np.flatnonzero(self.pending)
-        if self._attack is None:
-            given = job.model, self._boxes, self._wanted, self._open
-            self._attack = Attack(*given, job.settings.seed)
-        attack, number = self._attack, self._rounds
+        attack, number, queries = self._attack, self._rounds, np.flatnonzero(self.pending)
         self._rounds += 1
         with self._stage(queries, limit) as options:
             hopeless = not self._wanted.clauses.any(axis=1).all()
@@ -152,27 +150,32 @@ class Queries:
         method: Method = "branching" if settings.complete else "slopes"
         for query in np.flatnonzero(self.pending).tolist():
             with self._stage(np.array([query]), limit) as options:
-                # If the search's candidate is not confirmed, it goes on without looking for more.
-                for hunt in (True, False) if settings.complete or settings.attack else (False,):
-                    clauses = np.flatnonzero(self._open[query])
-                    box = self._boxes[query]
-                    proved, candidate = refine.search(
-                        self._job.model.network,
-                        *covered(box.lower, box.upper, options),
-                        self._found.rows[query],
-                        self._found.offsets[query],
-                        self._wanted.clauses[clauses],
-                        options,
-                        branch=settings.complete,
-                        hunt=hunt,
-                    )
-                    self._open[query, clauses[proved]] = False
-                    if proved.all():
-                        self._settle(query, method)
-                    elif candidate is not None:
-                        self._offer(query, candidate, method, replace(options, stop=None))
-                    if candidate is None or not self.pending[query]:
-                        break
+                candidate = self._refine(query, options, hunt=settings.complete or settings.attack)
+                if candidate is not None:
+                    self._offer(query, candidate, method, replace(options, stop=None))
+                    if self.pending[query]:
+                        deeper = self._attack.polish(query, candidate, options)
+                        self._offer(query, deeper, method, options)
+                    if self.pending[query]:
+                        self._refine(query, options, hunt=False)
+                if not self._open[query].any():
+                    self._settle(query, method)
+
+    def _refine(self, query: int, options: Options, *, hunt: bool) -> Floats | None:
+        """Closes the clauses that the engine's search proves, and returns its candidate."""
+        clauses, box = np.flatnonzero(self._open[query]), self._boxes[query]
+        proved, candidate = refine.search(
+            self._job.model.network,
+            *covered(box.lower, box.upper, options),
+            self._found.rows[query],
+            self._found.offsets[query],
+            self._wanted.clauses[clauses],
+            options,
+            branch=self._job.settings.complete,
+            hunt=hunt,
+        )
+        self._open[query, clauses[proved]] = False
+        return candidate if self._open[query].any() else None
 
     def fields(self, query: int) -> dict[str, Any]:
         """What `Result` needs, but for the index."""

@@ -23,7 +23,9 @@ def search(
     hunt: bool,
 ) -> tuple[Bools, Floats | None]:
     """Which of clauses[count, atoms] it proved, and a candidate counterexample if it met one."""
-    if not (clauses.any(axis=1).all() and np.isfinite(offsets).all()):
+    # The clauses are open, so an atom that does not read the outputs is of no use to them.
+    clauses = clauses & rows.any(axis=1) & np.isfinite(offsets)
+    if not clauses.any(axis=1).all():
         return np.zeros(len(clauses), dtype=bool), None
     atoms = np.nonzero(clauses)[1]
     starts = np.concatenate(([0], np.cumsum(clauses.sum(axis=1))))

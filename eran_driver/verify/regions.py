@@ -134,6 +134,8 @@ def verify_cases(
         cases = []
         for asked in specification.cases:
             assert isinstance(asked.region, Box)
+            if time.monotonic() > deadline:
+                break
             cases.append(_first_pass(job, [asked.region], asked.property))
         turns = [(case, case.stages(long_attack=True)) for case in cases if case.pending.any()]
         for case, stages in turns:
@@ -142,7 +144,13 @@ def verify_cases(
                 break
             if unfinished:
                 turns.append((case, stages))
-        return [case.results(range(at, at + 1))[0] for at, case in enumerate(cases)]
+        reached = [case.results(range(at, at + 1))[0] for at, case in enumerate(cases)]
+        widest = np.full(model.outputs, math.inf)
+        late = Result(
+            index=0, verdict="unknown", lower=-widest, upper=widest, seconds=0.0, timed_out=True
+        )
+        unreached = range(len(cases), len(specification.cases))
+        return [*reached, *(replace(late, index=at) for at in unreached)]
 
     return alone(work)
 

@@ -42,15 +42,16 @@ class Settings:
                 raise InputError(f"{name} is {value}, but must be {least} or more")
 
 
-def refines(settings: Settings) -> bool:
-    return settings.domain.startswith("refine")
+def searches(settings: Settings) -> bool:
+    """Whether a query that one pass leaves open goes on to the engine's search."""
+    return settings.complete or settings.domain.startswith("refine")
 
 
 def budget(settings: Settings) -> float:
     """The seconds that one query may take."""
     if settings.timeout is not None:
         return settings.timeout
-    return SEARCH_SECONDS if settings.complete or refines(settings) else float("inf")
+    return SEARCH_SECONDS if searches(settings) else float("inf")
 
 
 def thread_count(settings: Settings) -> int:

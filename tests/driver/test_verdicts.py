@@ -165,6 +165,14 @@ class TestTails:
             assert network.verify(*self.BOX, [[([1, 0, 0], -limit)]], settings).verdict == wanted
 
 
+def test_a_condition_that_branching_cannot_see_does_not_wait_for_the_timeout():
+    network = eran_driver.load(random_network(1, tail=[("Softmax",)]))
+    box = np.zeros(4), np.ones(4)
+    least = network.verify(*box, []).lower[0] * 1.01
+    result = network.verify(*box, [[([1, 0, 0], -least)]], Settings(complete=True, timeout=60))
+    assert (result.verdict, result.timed_out) == ("unknown", False)
+
+
 def test_shares_that_underflow_tie_under_float32():
     network = eran_driver.load(chain([1], dense([[1], [0], [0]], [500, 1, 0]), ("Softmax",)))
     second_beats_third = [[([0, 1, -1], 0)]]
