@@ -44,6 +44,10 @@ el_itv el_cuts(el_function f, double slope, el_itv x);
 /* Whether f is affine on x, so that narrowing x cannot improve its lines. */
 bool el_is_affine(el_function f, el_itv x);
 
+/* Whether f is two lines that meet in a convex kink inside x. If so, f(t) is at most the greater
+ * of the two lines that it stores in `above`, for all t in x. */
+bool el_hinge(el_function f, el_itv x, el_line above[2]);
+
 /* A point strictly inside x at which to branch, for x on which f is not affine: a kink or jump if
  * there is one, and otherwise where the two halves relax best. */
 double el_split_point(el_function f, el_itv x);

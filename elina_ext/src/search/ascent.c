@@ -167,7 +167,7 @@ static el_patch *weighted_rows(const el_ascent *ascent, el_workspace *space, siz
     return rows;
 }
 
-static el_status walk_back(el_ascent *ascent, size_t target)
+el_status el_ascent_walk(el_ascent *ascent, size_t target)
 {
     el_walker *walker = ascent->walker;
     const el_goal *goal = &ascent->goal;
@@ -219,7 +219,7 @@ el_status el_ascent_run(el_ascent *ascent, size_t steps, double pace)
 {
     double size = 1, unfilled = 1, decay = pow(LAST_PACE, 1 / (double)steps);
     for (size_t step = 0; step < steps; step++, size *= decay) {
-        el_status status = walk_back(ascent, EL_NONE);
+        el_status status = el_ascent_walk(ascent, EL_NONE);
         if (status != EL_OK)
             return status;
         bool proved = !ascent->goal.neurons;
@@ -244,7 +244,7 @@ el_status el_ascent_run(el_ascent *ascent, size_t steps, double pace)
 
 el_status el_ascent_corners(el_ascent *ascent, size_t count, const size_t *lanes, double *points)
 {
-    el_status status = walk_back(ascent, 0);
+    el_status status = el_ascent_walk(ascent, 0);
     const el_walker *walker = ascent->walker;
     const el_itv *box = walker->analysis->layers[0].bounds;
     const el_patch *rows = walker->rows[0];

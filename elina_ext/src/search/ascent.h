@@ -51,6 +51,9 @@ void el_ascent_free(el_ascent *ascent);
 /* Takes `steps` steps, the first of size `pace`, and fewer if that proves every clause. */
 el_status el_ascent_run(el_ascent *ascent, size_t steps, double pace);
 
+/* One recorded walk with the dials as they are; `target` is as for el_walk. */
+el_status el_ascent_walk(el_ascent *ascent, size_t target);
+
 /* A control's dials, as [EL_DIAL_COUNT][lanes]. */
 void *el_ascent_dials(el_ascent *ascent, size_t control);
 

@@ -58,6 +58,10 @@ el_status el_decide_clause(el_search_state *search, el_clause clause, bool *prov
 {
     double bound = INFINITY;
     el_status status = bound_clause(search, clause, &bound);
+    if (status == EL_OK && undecided(search, bound))
+        status = el_try_envelope(search, proved);
+    if (*proved)
+        return status;
     for (bool gaining = true; status == EL_OK && gaining && undecided(search, bound);) {
         /* This many branches cost about a third of a round. */
         if (search->branch)
