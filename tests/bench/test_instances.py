@@ -40,6 +40,7 @@ def test_a_table_as_users_save_it(tmp_path, text):
         (CLEAN + "a.onnx,p.vnnlib,nan", "line 3: the timeout 'nan'"),
         ("a.onnx,p.vnnlib,1 min", "line 1: the timeout '1 min'"),
         ("a.onnx;p.vnnlib;1,200", "decimals or thousands"),
+        ("a.onnx;p.vnnlib;1.200", "decimals or thousands"),
         ("a.onnx,p.vnnlib,5,perhaps", "expected is 'perhaps'"),
         ("x,y,z\n" + CLEAN, "line 1: name the columns"),
     ],

@@ -3,6 +3,7 @@
 import csv
 import functools
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from eran_driver.specs.table import filled, is_number, with_point
 COLUMNS = ("onnx", "vnnlib", "timeout", "expected")
 SYNONYMS = {"network": "onnx", "model": "onnx", "property": "vnnlib", "spec": "vnnlib"}
 EXPECTED = {"sat": "sat", "violated": "sat", "unsat": "unsat", "holds": "unsat"}
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
 UNSETTLED = ("", "open", "disputed", "unknown", "timeout")
 
 
@@ -41,6 +43,11 @@ def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
                 ]
             except csv.Error as error:
                 raise InputError(f"{path}, line {number}: {error}; correct it") from None
+            if any(_THOUSANDS.fullmatch(cell.strip()) for cell in splits[0]):
+                raise InputError(
+                    f"{path}, line {number}: among semicolons, the point of a number may mark "
+                    "decimals or thousands; write the timeout without grouping"
+                )
             row = next((row for row in splits if len(row) >= 3), splits[-1])
             yield number, [cell.strip() for cell in row]
 
