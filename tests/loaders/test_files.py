@@ -18,7 +18,7 @@ from tests.loaders.graphs import Graph, agrees, kinds, outputs_of, runner
 
 ROOT = Path(__file__).resolve().parents[2]
 CASES = ROOT / "tests/data/cases"
-MODELS = sorted([*(ROOT / "tests/data").glob("[cs]a*/*.onnx"), *ROOT.glob("[ce]*/[nd]*/*.onnx")])
+MODELS = sorted([*(ROOT / "tests/data").rglob("*.onnx"), *ROOT.glob("[ce]*/[nd]*/*.onnx")])
 BENCHMARKS = ["acasxu", "cifar10_resnet", "eran", "mnistfc", "test", "verivital"]
 
 

@@ -63,6 +63,12 @@ def keras_elu(g, x):
     return g.Where(g.Greater(x, 0.0), elu, g.Mul(elu, 1.5))
 
 
+def masked_elu(g, x):
+    elu, positive = g.Elu(x), g.Greater(x, 0.0)
+    below = g.Mul(g.Cast(g.Not(positive), to=1), g.Mul(elu, 0.7))
+    return g.Add(g.Mul(g.Cast(positive, to=1), elu), below)
+
+
 def spelt_celu(g, x):
     return g.Add(g.Max(x, 0.0), g.Mul(g.Sub(g.Exp(g.Div(g.Min(x, 0.0), 0.7)), 1.0), 0.7))
 
@@ -88,7 +94,13 @@ SPELLINGS = [
     ("Clip", lambda g, x: g.Min(g.Max(x, [-1.0, 0.0, 0.3, 2.0]), 0.5)),
     ("Relu", lambda g, x: g.Max(x, 0.0)),
     ("LeakyRelu", lambda g, x: g.Where(g.Less(x, 0.0), g.Mul(x, 0.1), x)),
+    ("LeakyRelu", lambda g, x: g.Add(g.Mul(g.random(4), g.Relu(g.Neg(x))), g.Relu(x))),
+    ("LeakyRelu", lambda g, x: g.Sub(g.Relu(x), g.Mul(g.Relu(g.Mul(x, -1.0)), 0.2))),
+    ("LeakyRelu", lambda g, x: g.Max(g.Mul(x, 0.2), x)),
+    ("Sparse Sparse Sparse Sum Max", lambda g, x: g.Max(g.Mul(x, 1.2), x)),
+    ("Relu Sparse Relu Sparse Sum", lambda g, x: g.Add(g.Relu(x), g.Neg(g.Relu(g.Mul(x, -2.0))))),
     ("Elu", keras_elu),
+    ("Elu", masked_elu),
     ("Celu", spelt_celu),
     ("GeluTanhScaled Sparse", tanh_gelu),
     ("GeluErfDivided", lambda g, x: erf_gelu(g, g.Identity(x), g.Sqrt(2.0))),
@@ -102,6 +114,12 @@ SPELLINGS = [
 @pytest.mark.parametrize(("expected", "formula"), SPELLINGS)
 def test_a_spelt_out_activation_becomes_the_right_nodes(expected, formula):
     assert middle(formula) == expected.split()
+
+
+def test_the_erfc_that_tf2onnx_leaves_is_a_gelu():
+    g = Graph([1, 4], opset=13)
+    model = g.load(g.Mul(g.Mul("x", 0.5), g.Erfc(g.Mul(g.Neg("x"), 1 / ROOT_TWO))))
+    assert (kinds(model), model.notes) == (["GeluErfScaled"], ())
 
 
 def test_the_constants_are_those_of_the_file():

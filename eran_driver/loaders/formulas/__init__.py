@@ -15,6 +15,7 @@ from eran_driver.loaders.build import Rounded, Tensor
 from eran_driver.loaders.build.elementwise import shape_of
 from eran_driver.loaders.formulas.algebra import Formula, Operand
 from eran_driver.loaders.formulas.forms import Match, recognise
+from eran_driver.loaders.formulas.rectifiers import leaky
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.tail import Tail
 
@@ -59,7 +60,7 @@ class Formulas:
 
         The operators are Add, Sub, Mul, Div, Neg, Pow, Exp, Expm1, Log, Log1p, Erf, Erfc, Tanh,
         Sigmoid, Softplus, Elu(x, alpha), HardSigmoid(x, alpha, beta), Clip(x, min, max), Max, Min,
-        Greater(a, b), GreaterOrEqual(a, b) and Where(condition, a, b).
+        Greater(a, b), GreaterOrEqual(a, b), Not and Where(condition, a, b). Truth is 1 or 0.
         """
         if operator in ("Max", "Min"):
             x, other = sorted(operands, key=lambda part: not isinstance(part, Tensor | Formula))
@@ -72,7 +73,8 @@ class Formulas:
         shapes = [part.shape if isinstance(part, Formula) else shape_of(part) for part in operands]
         depth = 1 + max((part.depth for part in waiting), default=0)
         formula = Formula(operator, operands, np.broadcast_shapes(*shapes), label, depth)
-        if not waiting and (built := _plain(formula, operands)) is not None:
+        built = None if waiting else leaky(formula, self._recipes) or _plain(formula, operands)
+        if built is not None:
             self._recipes[built] = formula
             return built
         match = self._match(formula)

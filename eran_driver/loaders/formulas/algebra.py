@@ -129,10 +129,7 @@ class Expansion:
 
     def _operator(self, name: str, first: Operand, *rest: Operand) -> Polynomial:
         if name == "Where":
-            sign = self._sign(self.excess(first))
-            assert isinstance(first, Formula)
-            holds = sign > 0 if first.operator == "Greater" else sign >= 0
-            return self(rest[0] if holds else rest[1])
+            return self(rest[0] if self(first).constant else rest[1])
         p = self(first)
         match name:
             case "Add":
@@ -143,6 +140,12 @@ class Expansion:
                 return p * self(rest[0])
             case "Div":
                 return p * _reciprocal(self(rest[0]))
+            case "Greater":
+                return number(self._sign(p + self(rest[0]) * -1) > 0)
+            case "GreaterOrEqual":
+                return number(self._sign(p + self(rest[0]) * -1) >= 0)
+            case "Not":
+                return number(not p.constant)
             case "Neg":
                 return p * -1
             case "Pow" if scalar(rest[0]) in (1, 2, 3):

@@ -28,7 +28,7 @@ _DEFAULTS: dict[str, dict[str, float]] = {
 }
 
 
-@TABLE.add("Sqrt Equal Not And Or Floor Ceil Round")
+@TABLE.add("Sqrt Equal And Or Floor Ceil Round")
 @TABLE.add("Mod", "fmod")
 def _constants_only(node: Node) -> Item:
     raise Unsupported(ONLY_CONSTANTS)
@@ -37,7 +37,7 @@ def _constants_only(node: Node) -> Item:
 TABLE.add("Range", "stash_type")(folding.steps)
 
 
-@TABLE.add("Add Sub Mul Div Pow Where Neg Exp Expm1 Log Log1p Erf Tanh Sigmoid Softplus")
+@TABLE.add("Add Sub Mul Div Pow Where Not Neg Exp Expm1 Log Log1p Erf Erfc Tanh Sigmoid Softplus")
 def _formula(node: Node) -> Item:
     return node.apply(node.operator, *map(node.operand, range(_ARITY.get(node.operator, 1))))
 

@@ -52,6 +52,8 @@ class Context:
     batch: int
     """The fixed batch of the file, where one sample of it is analysed; otherwise 1."""
     formulas: Formulas = field(default_factory=Formulas)
+    sequences: dict[Item, list[Item]] = field(default_factory=dict)
+    """The tensors of each sequence, under the empty constant that stands for it."""
     hidden: set[Item] = field(default_factory=set)
     """Stand-ins for what follows a refused node. Their shapes mean nothing."""
 

@@ -20,7 +20,7 @@ _OPSETS = (24, 21)
 def start(model: Any, feed: Any, shape: tuple[int, ...], batch: int) -> tuple[Runtime, list[str]]:
     """The runtime, and notes on it. A sample is the first of a fixed batch, and the rest is 0."""
     name, kind = feed.name, proto.dtype(feed.type.tensor_type.elem_type)
-    _trim(model, name)
+    _trim(model, name, feed.type.tensor_type.elem_type)
 
     def runner(session: Any) -> Runtime:
         def one(point: Floats) -> Floats:
@@ -48,18 +48,32 @@ def start(model: Any, feed: Any, shape: tuple[int, ...], batch: int) -> tuple[Ru
     return run, [f"onnx's reference evaluator stands in for onnxruntime, which says: {complaint}"]
 
 
-def _trim(model: Any, feed: str) -> None:
+def _trim(model: Any, feed: str, kind: int) -> None:
     """Leaves only what the outputs need, with the weights no longer listed as inputs."""
     graph = model.graph
     nodes, _ = needed(graph.node, [output.name for output in graph.output])
     kept = [node.SerializeToString() for node in nodes]
     del graph.node[:]
-    for node in kept:
-        graph.node.add().ParseFromString(node)
+    for data in kept:
+        node = graph.node.add()
+        node.ParseFromString(data)
+        if node.op_type == "Erfc":
+            _spell_erfc(graph, node, kind)
     for place in reversed(range(len(graph.input))):
         if graph.input[place].name != feed:
             del graph.input[place]
     model.ir_version = min(max(model.ir_version, 4), _IR_VERSION)
+
+
+def _spell_erfc(graph: Any, node: Any, kind: int) -> None:
+    """tf2onnx leaves TensorFlow's Erfc in a GELU, and ONNX has no such operator."""
+    result = node.output[0]
+    one, erf = f"{result}/spelt/one", f"{result}/spelt/erf"
+    graph.initializer.add(
+        name=one, data_type=kind, raw_data=np.ones(1, proto.dtype(kind)).tobytes()
+    )
+    node.op_type, node.output[0] = "Erf", erf
+    graph.node.add(op_type="Sub", input=[one, erf], output=[result])
 
 
 def _onnxruntime(model: Any, runner: Callable[[Any], Runtime]) -> Runtime:

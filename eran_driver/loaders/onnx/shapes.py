@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from eran_driver.loaders import build
+from eran_driver.loaders import build, limits
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.onnx import folding, proto
 from eran_driver.loaders.onnx.node import Fixed, Item, Node, Table
@@ -132,12 +132,38 @@ def _slice(node: Node) -> Item:
 
 @TABLE.add("Split", "axis split num_outputs")
 def _split(node: Node) -> list[Item]:
-    x, axis = node.item(), node.axis(0)
-    sizes = node.integers(1, "split")
+    length, sizes = node.shape()[node.axis(0)], node.integers(1, "split")
     if not sizes:
-        part = -(-x.shape[axis] // node.outputs)
-        sizes = [part] * (node.outputs - 1) + [x.shape[axis] - part * (node.outputs - 1)]
-    if sum(sizes) != x.shape[axis] or min(sizes) < 0 or len(sizes) != node.outputs:
+        part = -(-length // node.outputs)
+        sizes = [part] * (node.outputs - 1) + [length - part * (node.outputs - 1)]
+    if len(sizes) != node.outputs:
+        raise Unsupported(f"it has {node.outputs} outputs for the sizes {sizes}")
+    return _pieces(node, sizes)
+
+
+@TABLE.add("SplitToSequence", "axis keepdims")
+def _split_to_sequence(node: Node) -> Item:
+    length, sizes = node.shape()[node.axis(0)], node.integers(1) or [1]
+    if not node.has(1) or node.shape(1) == ():
+        limits.require(length // sizes[0], limits.NODES, "pieces")
+        sizes = [min(sizes[0], length - start) for start in range(0, length, sizes[0])]
+    if not node.has(1):
+        node.choice("keepdims", 1)
+    sequence = Fixed(np.empty(0))
+    node.context.sequences[sequence] = _pieces(node, sizes)
+    return sequence
+
+
+@TABLE.add("SequenceAt")
+def _sequence_at(node: Node) -> Item:
+    if node.item() not in node.context.sequences:
+        raise Unsupported("its sequence does not come from a SplitToSequence")
+    return node.context.sequences[node.item()][node.required(1)[0]]
+
+
+def _pieces(node: Node, sizes: list[int]) -> list[Item]:
+    x, axis = node.item(), node.axis(0)
+    if sum(sizes) != x.shape[axis] or min(sizes) < 0:
         raise Unsupported(f"an axis of {x.shape[axis]} does not split into {sizes}")
 
     def piece(start: int, end: int) -> Item:
