@@ -2,7 +2,7 @@
 
 import warnings
 from argparse import Namespace
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,8 @@ from eran_driver.model import Model, Normalisation, Number
 from eran_driver.samples.lookup import resolve_network
 from eran_driver.verify import prepare
 from eran_driver.verify.settings import Settings
+
+_MOST_SHOWN = 10
 
 
 def settings_of(flags: Namespace, *, split: bool = False) -> Settings:
@@ -51,14 +53,19 @@ class Loaded:
         if prepare.is_identity(rule):
             return "The input is not normalised."
         who = "The graph normalises its input" if rule is not self.normalisation else "Normalised"
-        return f"{who} with mean {listed(rule.mean)} and std {listed(rule.std)}."
+        return f"{who} with mean {_brief(rule.mean)} and std {_brief(rule.std)}."
+
+
+def _brief(numbers: Sequence[Number]) -> str:
+    shown = " ".join(f"{float(number):.7g}" for number in numbers[:_MOST_SHOWN])
+    return shown + " ..." * (len(numbers) > _MOST_SHOWN)
 
 
 def listed(numbers: Iterable[Number]) -> str:
     """As numpy prints a float32 vector, which is how ERAN shows one; long ones are cut short."""
     with np.errstate(over="ignore"):
         values = np.array([float(number) for number in numbers], dtype=np.float32)
-    return np.array2string(values, threshold=10, max_line_width=1000)
+    return np.array2string(values, threshold=_MOST_SHOWN, max_line_width=1000)
 
 
 def load(flags: Namespace, inputs: int, *, defaults: bool) -> Loaded:

@@ -27,6 +27,12 @@ class Quantiser:
     mean: Floats
     std: Floats
 
+    def __post_init__(self) -> None:
+        self.levels(Box.exact(self.mean, self.mean))  # Refuses a step of extreme size at once.
+
+    def levels(self, box: Box) -> Box:
+        return quantise(box, self.step, self.mean, self.std)
+
 
 @dataclass(frozen=True)
 class Neighbourhoods:
@@ -69,7 +75,7 @@ class Neighbourhoods:
         clip = None if self.radius_scale is None else False
         boxes: Box = around(self.samples, radius, clip=clip, scale=self.radius_scale)
         if (rule := self.quantiser) is not None:
-            boxes = quantise(boxes, rule.step, rule.mean, rule.std)
+            boxes = rule.levels(boxes)
         wanted = Property.label_wins(self.samples.labels, job.model.outputs, self.targets)
         return Queries(replace(job, whole_numbers=rule is not None), boxes, wanted)
 

@@ -29,6 +29,7 @@ from tests.driver.support import (
         ("--std 0", "--std"),
         ("--mean nan", "--mean"),
         ("--quant_step 0", "--quant_step"),
+        ("--quant_step 1e-400", "--quant_step"),
         ("--domain boxes", "deeppoly"),
         ("--dataset imagenet", "cifar10"),
         ("--dataset cifar10", "--data"),
