@@ -6,6 +6,8 @@
 /* Smooth activations do nearly all their bending within this distance of zero. */
 #define BENDING_REACH 4.0
 #define GRID_CELLS 8
+/* Adding this rounds up to the next double. GCC converts DBL_TRUE_MIN at run time, and slowly. */
+#define LEAST_STEP 0x1p-1074
 
 static bool inside(el_itv x, double t)
 {
@@ -22,7 +24,7 @@ bool el_is_affine(el_function f, el_itv x)
 {
     el_outline outline;
     el_outline_describe(&outline, f, x);
-    return is_one_line(&outline) || x.lo + DBL_TRUE_MIN >= x.hi;
+    return is_one_line(&outline) || x.lo + LEAST_STEP >= x.hi;
 }
 
 bool el_is_piecewise_affine(el_function f)
@@ -39,7 +41,7 @@ bool el_is_piecewise_affine(el_function f)
  * at the next double. */
 static double central_corner(el_outline *outline)
 {
-    el_itv x = outline->x, interior = {x.lo + DBL_TRUE_MIN, -(DBL_TRUE_MIN - x.hi)};
+    el_itv x = outline->x, interior = {x.lo + LEAST_STEP, -(LEAST_STEP - x.hi)};
     double middle = el_itv_middle(x), best = NAN;
     el_outline_sample(outline);
     for (size_t i = 1; i < outline->count; i++) {
@@ -79,7 +81,7 @@ double el_split_point(el_function f, el_itv x)
 
     best = el_itv_middle(x);
     if (!inside(x, best))
-        best = x.lo + DBL_TRUE_MIN;
+        best = x.lo + LEAST_STEP;
     el_itv grid = bending_part(&outline);
     for (int i = -1; i <= GRID_CELLS; i++) {
         double t = i < 0 ? best : grid.lo + (grid.hi - grid.lo) * i / GRID_CELLS;

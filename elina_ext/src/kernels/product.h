@@ -40,20 +40,42 @@ UNROLLED void tile(const int outputs, const int vectors, size_t pitch, const el_
             out[j * pitch + v] = sum[j][v];
 }
 
+/* The tiles that do nearly all the work. Each is a function of its own, because in a larger one
+ * the compiler runs out of registers for the weights' addresses. */
+#define APART static __attribute__((noinline)) TARGET
+
+APART void full_tile(size_t pitch, const el_terms *terms, const vec *values,
+                     const real *const *weights, bool resume, vec *out)
+{
+    tile(TILE, STRIP, pitch, terms, values, weights, resume, out);
+}
+
+APART void narrower_tile(size_t pitch, const el_terms *terms, const vec *values,
+                         const real *const *weights, bool resume, vec *out)
+{
+    tile(TILE, STRIP - 1, pitch, terms, values, weights, resume, out);
+}
+
 /* `outputs` whole slots of the product. */
 UNROLLED void tile_row(const int outputs, size_t pitch, const el_terms *terms,
                        const real *const *weights, bool resume, vec *out)
 {
     const vec *values = terms->values;
-    size_t v = 0;
-    for (; v + STRIP <= pitch; v += STRIP)
-        tile(outputs, STRIP, pitch, terms, values + v, weights, resume, out + v);
-    if (STRIP > 3 && pitch - v == 3)
-        tile(outputs, 3, pitch, terms, values + v, weights, resume, out + v);
-    else if (STRIP > 2 && pitch - v == 2)
-        tile(outputs, 2, pitch, terms, values + v, weights, resume, out + v);
-    else if (pitch - v == 1)
-        tile(outputs, 1, pitch, terms, values + v, weights, resume, out + v);
+    for (size_t v = 0; v < pitch; v += STRIP) {
+        size_t left = pitch - v;
+        if (outputs == TILE && left >= STRIP)
+            full_tile(pitch, terms, values + v, weights, resume, out + v);
+        else if (outputs == TILE && left == STRIP - 1)
+            narrower_tile(pitch, terms, values + v, weights, resume, out + v);
+        else if (left >= STRIP)
+            tile(outputs, STRIP, pitch, terms, values + v, weights, resume, out + v);
+        else if (STRIP > 3 && left == 3)
+            tile(outputs, 3, pitch, terms, values + v, weights, resume, out + v);
+        else if (STRIP > 2 && left == 2)
+            tile(outputs, 2, pitch, terms, values + v, weights, resume, out + v);
+        else
+            tile(outputs, 1, pitch, terms, values + v, weights, resume, out + v);
+    }
 }
 
 static TARGET void sweep(size_t pitch, const el_terms *terms, size_t count, const uint32_t *neurons,
