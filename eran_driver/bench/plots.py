@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, MaxNLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, PercentFormatter
 
 from eran_driver.bench.report import grouped, method, standing
 from eran_driver.bench.results import Record, Results
@@ -78,6 +78,7 @@ def _cactus(title: str, records: list[Record]) -> Figure:
     axes.set(ylim=(10 ** math.floor(math.log10(min(spent))), max(1, 2 * max(spent))), yscale="log")
     axes.set_xlim(left=0)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.tick_params(axis="y", which="minor", labelleft=False)
     figure.legend(list(axes.lines), names, loc="outside right upper")

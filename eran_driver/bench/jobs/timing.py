@@ -29,7 +29,7 @@ from eran_driver.specs.vnnlib import read_vnnlib
 from eran_driver.verify.enclose import enclose, engine_options
 from eran_driver.verify.regions import verify_case
 from eran_driver.verify.robustness import verify_samples
-from eran_driver.verify.settings import Settings, refines
+from eran_driver.verify.settings import Settings
 
 SCRIPTS = Path(peers.__file__).parent
 METHODS = {"crown": "CROWN", "alpha_crown": "alpha-CROWN"}
@@ -89,6 +89,11 @@ def _properties(given: dict[str, Any], sources: dict[str, Source]) -> _Queries:
     return _Queries(model, lower, upper, rows, offsets, verify)
 
 
+def _refines(settings: Settings) -> bool:
+    """Whether the work goes on after `Network.bound`."""
+    return settings.domain.startswith("refine")
+
+
 def _timed(work: Callable[[Settings], object], settings: Settings) -> tuple[float, float]:
     """Wall and CPU seconds."""
     wall, cpu = time.perf_counter(), time.process_time()
@@ -109,12 +114,12 @@ def _threads(queries: _Queries, settings: Settings, repeats: int) -> dict[str, f
 
 def _alone(queries: _Queries, settings: Settings, repeats: int) -> tuple[str, dict[str, float]]:
     """The floor takes turns with the passes, so that both meet the machine in the same states."""
-    work = None if refines(settings) else floor.multiply_adds(queries.model.nodes)
+    work = None if _refines(settings) else floor.multiply_adds(queries.model.nodes)
     verdicts: list[str] = []
     driver, bound, floors = [], [], []
     for _ in range(repeats):
         driver.append(_timed(lambda given: verdicts.append(queries.verify(given)), settings)[1])
-        bound.append(driver[-1] if refines(settings) else _timed(queries.bound, settings)[1])
+        bound.append(driver[-1] if _refines(settings) else _timed(queries.bound, settings)[1])
         floors += [floor.seconds_for(work) * 1e3] if work else []
     to_ms = 1e3 / len(queries.rows)
     figures = {"cpu_ms": min(bound) * to_ms, "driver_cpu_ms": min(driver) * to_ms}
@@ -152,7 +157,7 @@ def _beside_peer(
     else:
         least, seconds = _lirpa(given, network, queries)
         proved = int((least > 0).all(axis=1).sum())
-        if not refines(settings):
+        if not _refines(settings):
             gains = queries.bound(settings) - least
             figures = {"mean_margin_gain": gains.mean(), "least_margin_gain": gains.min()}
             figures["share_of_margins_worse"] = (gains < -MARGIN_NOISE).mean()
