@@ -72,5 +72,5 @@ class BuildWithLibraries(build_ext):
                 library.extra_objects.append(self.get_ext_fullpath(ours[0].name))
             library.depends = [*engine.depends, *library.extra_objects]
             library.include_dirs += engine.include_dirs
-            library.extra_compile_args = [*engine.extra_compile_args, "-O2", "-fvisibility=default"]
+            library.extra_compile_args = [*engine.extra_compile_args, "-fvisibility=default"]
             self.build_extension(library)

@@ -1,7 +1,7 @@
 /* A group of neurons whose inputs lie in an octahedron.
  *
  * The octahedron is cut into pieces, on each of which every output lies between two proved lines.
- * hull.c and choose.c suggest rows, in plain arithmetic; prove.c alone makes them sound.
+ * Rows are suggested in plain arithmetic (lifted.h); prove.c alone makes them sound.
  * Rounding: FE_UPWARD. */
 #ifndef ELC_FCONV_GROUP_H
 #define ELC_FCONV_GROUP_H
@@ -52,14 +52,9 @@ static inline size_t group_side(const group *g, size_t i, int sign)
     return sign > 0 ? g->sides / 2 - step : g->sides / 2 + step - 1;
 }
 
-/* Appends rows of the hull to `found`, after the single-neuron ones that it already holds, until it
- * has at most `most`. `effort` bounds the facets that are kept on the way. */
-void group_suggest(const group *g, size_t effort, size_t most, group_rows *found);
-
-/* Moves the rows that cut the most from the polytope `known` to the front of `candidates`, and
- * returns how many: at most `most`. `points` span the hull, and have 1 for v[0]. */
-size_t group_choose(size_t width, const group_rows *points, const group_rows *known,
-                    group_rows *candidates, size_t most);
+/* Appends rows of the hull, without offsets, to the single-neuron ones in `found`, until it has at
+ * most `most`. If `thorough`, every facet that a longer search finds follows those. */
+void group_suggest(const group *g, size_t most, bool thorough, group_rows *found);
 
 /* An offset with which the row holds on the whole group. It may be infinite or NaN. */
 double group_prove(const group *g, const group_row *row);

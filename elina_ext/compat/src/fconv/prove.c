@@ -9,61 +9,18 @@
  * the multipliers; its errors can loosen the bound, but never break it. */
 #include "fconv/cone.h"
 #include "fconv/group.h"
+#include "fconv/simplex.h"
 
 enum { MOST_PIVOTS = 40 };
 
-typedef struct {
-    size_t sides[GROUP_MOST + 1]; /* the last is used only where the piece is empty */
-    double multipliers[GROUP_MOST + 1];
-    double edges[GROUP_MOST][GROUP_MOST]; /* edge j leaves side j, and stays on the others */
-    double x[GROUP_MOST];                 /* where the sides meet */
-} basis;
-
-/* The corner of the box at which w . x is least. */
-static basis best_corner(const group *g, const group_piece *piece, const el_itv *w)
+static simplex_basis solve(const group *g, const group_piece *piece, const el_itv *w)
 {
-    basis b = {0};
-    for (size_t i = 0; i < g->inputs; i++) {
-        int sign = w[i].hi >= 0 ? 1 : -1;
-        b.sides[i] = group_side(g, i, sign);
-        b.multipliers[i] = fabs(w[i].hi);
-        b.edges[i][i] = sign;
-        b.x[i] = sign > 0 ? piece->box[i].lo : piece->box[i].hi;
-    }
-    return b;
-}
-
-/* Brings a side that x breaks by `excess` into the basis. Returns false if no side can leave, which
- * means that the piece is empty: the multipliers then go far along the ray that shows it. */
-static bool pivot(const group *g, basis *b, size_t side, double excess)
-{
-    size_t k = g->inputs, leaving = k;
-    double rates[GROUP_MOST], step = 0x1p50;
-    for (size_t j = 0; j < k; j++) {
-        rates[j] = cone_dot(k, g->normals[side], b->edges[j]);
-        if (rates[j] > 1e-6 && b->multipliers[j] < step * rates[j]) {
-            step = b->multipliers[j] / rates[j];
-            leaving = j;
-        }
-    }
-    for (size_t j = 0; j < k; j++)
-        b->multipliers[j] = el_greater(b->multipliers[j] - step * rates[j], 0);
-    b->sides[leaving] = side;
-    b->multipliers[leaving] = step;
-    if (leaving == k)
-        return false;
-    for (size_t i = 0; i < k; i++) {
-        double along = b->edges[leaving][i] / rates[leaving];
-        b->x[i] += excess * along;
-        for (size_t j = 0; j < k; j++)
-            b->edges[j][i] = j == leaving ? along : b->edges[j][i] - rates[j] * along;
-    }
-    return true;
-}
-
-static basis solve(const group *g, const group_piece *piece, const el_itv *w)
-{
-    basis b = best_corner(g, piece, w);
+    double objective[GROUP_MOST];
+    for (size_t i = 0; i < g->inputs; i++)
+        objective[i] = w[i].hi;
+    simplex_basis b = simplex_start(g->inputs, objective, piece->box);
+    for (size_t i = 0; i < g->inputs; i++)
+        b.sides[i] = group_side(g, i, (int)b.edges[i][i]);
     double tolerance = 0;
     for (size_t i = 0; i < g->inputs; i++)
         tolerance += 1e-12 * el_itv_magnitude(piece->box[i]);
@@ -77,7 +34,7 @@ static basis solve(const group *g, const group_piece *piece, const el_itv *w)
                 worst = side;
             }
         }
-        if (worst == g->sides || !pivot(g, &b, worst, excess))
+        if (worst == g->sides || !simplex_pivot(&b, worst, g->normals[worst], excess))
             break;
     }
     return b;
@@ -96,7 +53,7 @@ static double least_on_piece(const group *g, const group_piece *piece, const gro
         w[i] = el_itv_add(w[i], el_itv_product(c, line.slope));
         sum = el_itv_add(sum, el_itv_product(c, line.cut));
     }
-    basis b = solve(g, piece, w);
+    simplex_basis b = solve(g, piece, w);
     for (size_t j = 0; j <= g->inputs; j++) {
         if (!(b.multipliers[j] > 0))
             continue;

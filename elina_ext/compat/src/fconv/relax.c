@@ -9,16 +9,14 @@
 /* Past this, the proofs' large multipliers could overflow. */
 #define LARGEST 1e150
 
-enum { QUICK_FACETS = 600, THOROUGH_FACETS = 6000 };
-
 typedef struct {
     const char *activation;      /* NULL for a pool */
     size_t most[GROUP_MOST + 1]; /* rows in a quick answer, by the size of the group */
 } family;
 
-static const family relu = {"Relu", {0, 3, 14, 48, 200}}, pool = {NULL, {0, 2, 10, 32, 150}},
-                    sigmoid = {"Sigmoid", {0, 6, 36, 160, 400}},
-                    hyperbolic = {"Tanh", {0, 6, 36, 160, 400}};
+static const family relu = {"Relu", {0, 3, 14, 48, 250}}, pool = {NULL, {0, 2, 10, 32, 150}},
+                    sigmoid = {"Sigmoid", {0, 6, 30, 80, 250}},
+                    hyperbolic = {"Tanh", {0, 6, 30, 80, 250}};
 
 /* Returns what is wrong with the input, or NULL. */
 static const char *read_octahedron(MatDouble input, group *g)
@@ -151,8 +149,7 @@ __attribute__((noinline)) static const char *find_rows(const MatDouble *input, c
         cut_at_ties(&g, &found);
     size_t singles = found.count, width = 1 + g.inputs + g.outputs, kept = 0;
     if (g.inputs > 1)
-        group_suggest(&g, thorough ? THOROUGH_FACETS : QUICK_FACETS,
-                      thorough ? SIZE_MAX : kind->most[g.inputs], &found);
+        group_suggest(&g, kind->most[g.inputs], thorough, &found);
     double *data = found.out_of_memory ? NULL : calloc(found.count * width + 1, sizeof *data);
     for (size_t r = 0; data && r < found.count; r++) {
         group_row *row = &found.rows[r];
