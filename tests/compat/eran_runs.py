@@ -3,8 +3,8 @@
     python eran_runs.py CHECKOUT RUNS.json
 
 ERAN finds ELINA and its data from the working directory, so start this inside a folder that has
-`../ELINA` and `../data`. RUNS.json holds a list of argument lists. For each, one JSON line gives the
-exit status, the output, and the seconds spent in ELINA's Python functions.
+`../ELINA` and `../data`. RUNS.json holds a list of argument lists. For each, one JSON line gives
+the exit status, the output, and the seconds spent in ELINA's Python functions.
 """
 
 import importlib

@@ -1,4 +1,4 @@
-"""Small MNIST classifiers of each shape that ERAN reads: random features and a fitted last layer."""
+"""Small MNIST classifiers of each shape that ERAN reads: random features, then a fitted layer."""
 
 import numpy as np
 import onnx

@@ -30,9 +30,9 @@ void fppoly_set_network_input_box(elina_manager_t *man, elina_abstract0_t *eleme
 /* ---- Affine layers and pools ---------------------------------------------------------------- */
 
 /* `weights` holds one pointer for each output. */
-void handle_fully_connected_layer(elina_manager_t *man, elina_abstract0_t *element, double **weights,
-                                  double *bias, size_t outputs, size_t inputs, size_t *predecessors,
-                                  size_t num_predecessors);
+void handle_fully_connected_layer(elina_manager_t *man, elina_abstract0_t *element,
+                                  double **weights, double *bias, size_t outputs, size_t inputs,
+                                  size_t *predecessors, size_t num_predecessors);
 /* The same as handle_fully_connected_layer. */
 void handle_fully_connected_layer_no_alloc(elina_manager_t *man, elina_abstract0_t *element,
                                            double **weights, double *bias, size_t outputs,
@@ -43,24 +43,25 @@ void handle_right_multiply_with_matrix(elina_manager_t *man, elina_abstract0_t *
                                        double **weights, size_t rows, size_t inner, size_t columns,
                                        size_t *predecessors, size_t num_predecessors);
 /* Row i of the predecessor, seen as [rows][columns], times factors[i]. */
-void handle_multiply_row_with_bias(elina_manager_t *man, elina_abstract0_t *element, double *factors,
-                                   size_t rows, size_t columns, size_t *predecessors,
-                                   size_t num_predecessors);
+void handle_multiply_row_with_bias(elina_manager_t *man, elina_abstract0_t *element,
+                                   double *factors, size_t rows, size_t columns,
+                                   size_t *predecessors, size_t num_predecessors);
 /* scale[i] * x[i] + shift[i] */
 void handle_batch_normalization_layer(elina_manager_t *man, elina_abstract0_t *element,
                                       double *scale, double *shift, size_t size,
                                       size_t *predecessors, size_t num_predecessors);
 /* cst - x if is_minuend, else x - cst */
-void handle_sub_layer(elina_manager_t *man, elina_abstract0_t *element, double *cst, bool is_minuend,
+void handle_sub_layer(elina_manager_t *man, elina_abstract0_t *element, double *cst,
+                      bool is_minuend, size_t size, size_t *predecessors, size_t num_predecessors);
+void handle_mul_layer(elina_manager_t *man, elina_abstract0_t *element, double *factors,
                       size_t size, size_t *predecessors, size_t num_predecessors);
-void handle_mul_layer(elina_manager_t *man, elina_abstract0_t *element, double *factors, size_t size,
-                      size_t *predecessors, size_t num_predecessors);
 /* `filters` is [height][width][input channels][num_filters]; `bias` has one entry a filter. */
 void handle_convolutional_layer(elina_manager_t *man, elina_abstract0_t *element, double *filters,
                                 double *bias, size_t *input_size, size_t *filter_size,
                                 size_t num_filters, size_t *strides, size_t *output_size,
-                                size_t pad_top, size_t pad_left, size_t pad_bottom, size_t pad_right,
-                                bool has_bias, size_t *predecessors, size_t num_predecessors);
+                                size_t pad_top, size_t pad_left, size_t pad_bottom,
+                                size_t pad_right, bool has_bias, size_t *predecessors,
+                                size_t num_predecessors);
 /* A maximum or a mean over the cells of each window that are not padding. Returns the new size. */
 size_t handle_pool_layer(elina_manager_t *man, elina_abstract0_t *element, size_t *pool_size,
                          size_t *input_size, size_t *strides, size_t pad_top, size_t pad_left,

@@ -15,8 +15,8 @@ elina_manager_t *zonoml_manager_alloc(void);
 elina_abstract0_t *zonotope_from_network_input(elina_manager_t *man, size_t intdim, size_t realdim,
                                                double *inf, double *sup);
 /* Each row has `columns` entries: the centre, then a coefficient for each noise symbol. */
-elina_abstract0_t *elina_abstract0_from_zonotope(elina_manager_t *man, size_t intdim, size_t realdim,
-                                                 size_t columns, double **rows);
+elina_abstract0_t *elina_abstract0_from_zonotope(elina_manager_t *man, size_t intdim,
+                                                 size_t realdim, size_t columns, double **rows);
 
 /* ---- Layers that read the dimensions from `source` on, and write those from `start` on ------ */
 
@@ -38,8 +38,8 @@ elina_abstract0_t *pool_zono(elina_manager_t *man, bool destructive, elina_abstr
                              size_t *pool_size, size_t *input_size, size_t source, size_t *strides,
                              size_t dimensionality, size_t start, size_t pad_top, size_t pad_left,
                              size_t *output_size, bool is_maxpool);
-void zono_copy_section(elina_manager_t *man, elina_abstract0_t *element, size_t start, size_t source,
-                       size_t size);
+void zono_copy_section(elina_manager_t *man, elina_abstract0_t *element, size_t start,
+                       size_t source, size_t size);
 /* Adds to the dimensions from `start` on. */
 void zono_add(elina_manager_t *man, elina_abstract0_t *element, size_t start, size_t source,
               size_t size);
@@ -76,7 +76,8 @@ elina_abstract0_t *sigmoid_zono(elina_manager_t *man, bool destructive, elina_ab
                                 elina_dim_t x);
 elina_abstract0_t *tanh_zono(elina_manager_t *man, bool destructive, elina_abstract0_t *element,
                              elina_dim_t x);
-/* The caller vouches that x lies in [inf, sup]. The first then applies ReLU; the second, nothing. */
+/* The caller vouches that x lies in [inf, sup]. The first then applies ReLU; the second, nothing.
+ */
 elina_abstract0_t *relu_zono_refined(elina_manager_t *man, bool destructive,
                                      elina_abstract0_t *element, elina_dim_t x, double inf,
                                      double sup);

@@ -140,8 +140,9 @@ elina_abstract0_t *elina_abstract0_add_dimensions(elina_manager_t *man, bool des
         size_t start = change->dim[first] + first;
         elc_insert(e, start, end - first);
         if (project)
-            elc_scatter(e, start, elc_add_terms(e, (el_grid){1, 1, end - first}, &(elc_terms){0},
-                                                (el_affine){0}));
+            elc_scatter(
+                e, start,
+                elc_add_terms(e, (el_grid){1, 1, end - first}, &(elc_terms){0}, (el_affine){0}));
     }
     return elc_end_change(element, e);
 }

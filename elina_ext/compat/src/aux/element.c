@@ -74,7 +74,8 @@ bool elc_start_graph(elc_element *e, size_t size, const double *lower, const dou
         if (!(lower[i] <= upper[i] && lower[i] < INFINITY && upper[i] > -INFINITY))
             return elc_require(e, false, "input %zu has the empty range [%g, %g]", i, lower[i],
                                upper[i]);
-    el_options options = {.relaxation = e->handle.man->relaxation, .precision = EL_FLOAT64,
+    el_options options = {.relaxation = e->handle.man->relaxation,
+                          .precision = EL_FLOAT64,
                           .threads = thread_count()};
     return elc_check(e, el_analysis_new(graph->network, &options, lower, upper, &graph->analysis));
 }

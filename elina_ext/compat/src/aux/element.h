@@ -13,7 +13,7 @@
 /* A manager holds no state, so each domain has just one. */
 struct elina_manager_t {
     const char *name;
-    unsigned relaxation; /* that an analysis starts with */
+    unsigned relaxation;              /* that an analysis starts with */
     void *(*copy)(const void *state); /* NULL if memory runs out */
     void (*release)(void *state);
     /* Both libraries export is_greater, so either must serve a client that links the two. */

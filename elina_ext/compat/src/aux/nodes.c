@@ -57,8 +57,8 @@ bool elc_minimise(elc_element *e, size_t node, size_t count, const double *rows,
 bool elc_linear(elc_element *e, size_t node, size_t target, size_t count, const double *rows,
                 double *slopes, double *cuts)
 {
-    return elc_ok(e) && elc_check(e, el_analysis_linear(e->graph->analysis, node, target, count, rows,
-                                                        slopes, cuts));
+    return elc_ok(e) && elc_check(e, el_analysis_linear(e->graph->analysis, node, target, count,
+                                                        rows, slopes, cuts));
 }
 
 bool elc_exceeds(elc_element *e, elc_cell greater, elc_cell lesser)
@@ -123,7 +123,7 @@ static size_t add_part(elc_element *e, el_grid grid, const elc_terms *terms, siz
                     weights[kept++] = terms->items[t].weight;
                 }
         node = elc_added(e, el_network_add_sparse(e->graph->network, source, grid, starts, columns,
-                                              weights, affine));
+                                                  weights, affine));
     }
     free(starts);
     free(columns);
@@ -162,14 +162,16 @@ size_t elc_add_dense(elc_element *e, size_t source, size_t size, double **rows, 
         memcpy(joined + i * inputs, rows[i], inputs * sizeof *joined);
     if (elc_ok(e))
         node = elc_added(e, el_network_add_dense(e->graph->network, source, size,
-                                             adjacent ? rows[0] : joined, (el_affine){.bias = bias}));
+                                                 adjacent ? rows[0] : joined,
+                                                 (el_affine){.bias = bias}));
     free(joined);
     return node;
 }
 
 size_t elc_add_sum(elc_element *e, size_t left, size_t right)
 {
-    return elc_ok(e) ? elc_added(e, el_network_add_sum(e->graph->network, left, right)) : ELC_NO_NODE;
+    return elc_ok(e) ? elc_added(e, el_network_add_sum(e->graph->network, left, right))
+                     : ELC_NO_NODE;
 }
 
 size_t elc_add_rescaling(elc_element *e, size_t source, const double *scale, const double *shift)
@@ -199,7 +201,8 @@ size_t elc_add_activation(elc_element *e, size_t source, unsigned relaxation, co
                      name ? name : "") ||
         !elc_check(e, el_analysis_set_relaxation(e->graph->analysis, relaxation)))
         return ELC_NO_NODE;
-    el_status status = el_network_add_activation(e->graph->network, source, name, parameters, count);
+    el_status status =
+        el_network_add_activation(e->graph->network, source, name, parameters, count);
     elc_require(e, status != EL_ERROR_ARGUMENT,
                 "%s takes %zu parameters, for the layer or for each neuron, and got %zu; "
                 "or one is out of range",
@@ -222,8 +225,8 @@ void elc_restrict(elc_element *e, size_t node, const el_itv *ranges)
     for (size_t i = 0; i < elc_size(e, node); i++) {
         el_itv both = el_itv_meet(proved[i], ranges[i]);
         if (both.lo <= both.hi && (both.lo > proved[i].lo || both.hi < proved[i].hi))
-            elc_check(e, el_analysis_restrict(e->graph->analysis, node, i, ranges[i].lo,
-                                              ranges[i].hi));
+            elc_check(
+                e, el_analysis_restrict(e->graph->analysis, node, i, ranges[i].lo, ranges[i].hi));
     }
     free(proved);
 }

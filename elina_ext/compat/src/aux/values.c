@@ -148,8 +148,8 @@ bool elc_coeff_read(const elina_coeff_t *coeff, el_itv *value)
     if (coeff->discr == ELINA_COEFF_SCALAR)
         value->lo = value->hi = scalar_read(coeff->val.scalar);
     else if (coeff->discr == ELINA_COEFF_INTERVAL && coeff->val.interval)
-        *value = (el_itv){scalar_read(coeff->val.interval->inf),
-                          scalar_read(coeff->val.interval->sup)};
+        *value =
+            (el_itv){scalar_read(coeff->val.interval->inf), scalar_read(coeff->val.interval->sup)};
     else
         return false;
     return isfinite(value->lo) && isfinite(value->hi) && value->lo <= value->hi;

@@ -4,8 +4,13 @@
 el_conv elc_read_window(elc_element *e, const size_t *input, const size_t *output,
                         const size_t *window, const size_t *strides, size_t top, size_t left)
 {
-    el_conv c = {.input = elc_read_grid(e, input), .output = elc_read_grid(e, output),
-                 .dilation_y = 1, .dilation_x = 1, .pad_top = top, .pad_left = left, .groups = 1};
+    el_conv c = {.input = elc_read_grid(e, input),
+                 .output = elc_read_grid(e, output),
+                 .dilation_y = 1,
+                 .dilation_x = 1,
+                 .pad_top = top,
+                 .pad_left = left,
+                 .groups = 1};
     if (!elc_require(e, window && strides, "the window or the strides are NULL"))
         return c;
     c.kernel_height = window[0];
@@ -55,8 +60,10 @@ static elc_terms pool_terms(elc_element *e, size_t source, el_conv c)
     size_t channels = c.input.channels, size = elc_count(e, c.output);
     for (size_t out = 0; out < size; out++) {
         size_t place = out / channels;
-        span ys = cover(place / c.output.width, c.stride_y, c.pad_top, c.kernel_height, c.input.height);
-        span xs = cover(place % c.output.width, c.stride_x, c.pad_left, c.kernel_width, c.input.width);
+        span ys =
+            cover(place / c.output.width, c.stride_y, c.pad_top, c.kernel_height, c.input.height);
+        span xs =
+            cover(place % c.output.width, c.stride_x, c.pad_left, c.kernel_width, c.input.width);
         if (!elc_require(e, ys.first < ys.end && xs.first < xs.end,
                          "the window of output %zu holds no input", out))
             break;

@@ -56,8 +56,8 @@ elc_slot *elc_section(elc_element *e, size_t start, size_t size)
         return NULL;
     size_t all = elc_table(e)->size;
     return elc_require(e, start <= all && size <= all - start,
-                       "%zu dimensions from %zu on do not lie within the element's %zu", size, start,
-                       all)
+                       "%zu dimensions from %zu on do not lie within the element's %zu", size,
+                       start, all)
                ? elc_table(e)->slots + start
                : NULL;
 }

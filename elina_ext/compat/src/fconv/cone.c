@@ -51,7 +51,8 @@ static void mark(cone_ray *ray, size_t cut)
     ray->on[cut / 64] |= (uint64_t)1 << cut % 64;
 }
 
-/* A line that crosses the plane becomes a ray, and everything else slides along it into the plane. */
+/* A line that crosses the plane becomes a ray, and everything else slides along it into the plane.
+ */
 static bool cut_line(cone *c, const double *normal, size_t crossing)
 {
     size_t size = c->dimensions;
@@ -85,7 +86,8 @@ static bool share_enough(const cone_ray *a, const cone_ray *b, size_t words, siz
 }
 
 /* Whether no third ray lies in every plane that holds both a and near[b]. */
-static bool adjacent(const cone *c, size_t a, const size_t *near, size_t count, size_t b, size_t words)
+static bool adjacent(const cone *c, size_t a, const size_t *near, size_t count, size_t b,
+                     size_t words)
 {
     for (size_t third = 0; third < count; third++) {
         uint64_t missed = third == b;
@@ -97,7 +99,8 @@ static bool adjacent(const cone *c, size_t a, const size_t *near, size_t count, 
     return true;
 }
 
-/* Adds a ray for each edge from the ray `lost` to one of the first `old` that lies above the plane. */
+/* Adds a ray for each edge from the ray `lost` to one of the first `old` that lies above the plane.
+ */
 static bool cross_edges(cone *c, size_t lost, size_t old, const double *heights, size_t *near)
 {
     size_t words = c->cuts / 64 + 1, rank = c->dimensions - c->line_count, count = 0;

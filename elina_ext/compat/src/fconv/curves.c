@@ -32,17 +32,20 @@ __attribute__((noinline)) static void find_tangent(request *q)
     slope = el_greater(slope, 0);
     el_itv limits = q->limits, rise = el_itv_product(slope, SATURATED);
     if (q->x.lo > 0)
-        q->line.cut = el_greater(el_cuts(q->f, slope, (el_itv){0, SATURATED}).hi, limits.hi - rise.lo);
+        q->line.cut =
+            el_greater(el_cuts(q->f, slope, (el_itv){0, SATURATED}).hi, limits.hi - rise.lo);
     else
-        q->line.cut = el_lesser(el_cuts(q->f, slope, (el_itv){-SATURATED, 0}).lo,
-                                -(-limits.lo - rise.lo));
+        q->line.cut =
+            el_lesser(el_cuts(q->f, slope, (el_itv){-SATURATED, 0}).lo, -(-limits.lo - rise.lo));
     q->line.slope = slope;
 }
 
 static void answer(const char *call, void (*find)(request *), const char *fault, el_itv x,
                    bool is_sigm, double *k, double *b)
 {
-    request q = {{el_activation_find(is_sigm ? "Sigmoid" : "Tanh"), NULL}, {is_sigm ? 0 : -1, 1}, x,
+    request q = {{el_activation_find(is_sigm ? "Sigmoid" : "Tanh"), NULL},
+                 {is_sigm ? 0 : -1, 1},
+                 x,
                  {NAN, NAN}};
     fenv_t saved;
     if (!el_env_enter(&saved))

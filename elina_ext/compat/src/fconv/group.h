@@ -10,7 +10,7 @@
 
 #pragma GCC visibility push(hidden)
 
-enum { GROUP_MOST = 4, GROUP_MOST_SIDES = 80, GROUP_MOST_PIECES = 16 };
+enum { GROUP_MOST = 4, GROUP_MOST_SIDES = 80, GROUP_MOST_PIECES = 27 };
 
 /* v[0] + (v[1], v[2], ...) . (inputs, outputs) >= 0 */
 typedef struct {

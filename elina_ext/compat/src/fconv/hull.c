@@ -12,7 +12,8 @@ static bool next_point(const lifted *l, cone *c, group_row *point)
 {
     for (size_t n = 0; n < c->line_count; n++) {
         group_row other;
-        double down = lifted_least(l, c->lines[n], 1, point), up = lifted_least(l, c->lines[n], -1, &other);
+        double down = lifted_least(l, c->lines[n], 1, point),
+               up = lifted_least(l, c->lines[n], -1, &other);
         if (up < down)
             *point = other;
         if (el_lesser(down, up) < -CLOSE_ENOUGH)

@@ -57,7 +57,8 @@ static bool is_known(const group_rows *pairs, const group_row *low, const group_
     return false;
 }
 
-static void add_vertex(const lifted *l, const group_piece *piece, const double *ray, group_rows *pairs)
+static void add_vertex(const lifted *l, const group_piece *piece, const double *ray,
+                       group_rows *pairs)
 {
     size_t inputs = l->g->inputs;
     group_row low = {{1}};

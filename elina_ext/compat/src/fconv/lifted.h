@@ -1,5 +1,5 @@
-/* A group as a set of points (inputs, outputs), in coordinates that run from -1 to 1. Everything here
- * is plain floating point, and only suggests the directions of rows. */
+/* A group as a set of points (inputs, outputs), in coordinates that run from -1 to 1. Everything
+ * here is plain floating point, and only suggests the directions of rows. */
 #ifndef ELC_FCONV_LIFTED_H
 #define ELC_FCONV_LIFTED_H
 

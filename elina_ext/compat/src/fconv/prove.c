@@ -1,7 +1,7 @@
 /* The offset of a row, by weak duality.
  *
- * On a piece, each output may be replaced by one of its lines, which leaves w . x + constant. For any
- * multipliers m >= 0 of the piece's sides b + a . x >= 0,
+ * On a piece, each output may be replaced by one of its lines, which leaves w . x + constant. For
+ * any multipliers m >= 0 of the piece's sides b + a . x >= 0,
  *
  *     w . x  >=  (w - sum of m a) . x - sum of m b,
  *

@@ -9,6 +9,8 @@
 /* Past this, the proofs' large multipliers could overflow. */
 #define LARGEST 1e150
 
+enum { MOST_PARTS = 5 };
+
 typedef struct {
     const char *activation;      /* NULL for a pool */
     size_t most[GROUP_MOST + 1]; /* rows in a quick answer, by the size of the group */
@@ -69,34 +71,53 @@ static void narrow(const group *g, group_piece *piece, el_function f, size_t i, 
     piece->outputs[i].above = lines.above;
 }
 
-/* Cuts the octahedron once for each neuron that bends, and lists the lines of single neurons: those
- * of its parts and of its whole range, each proved over the whole range. */
+/* Sets the ends of the parts that a neuron's range is cut into, and returns how many parts. A curve
+ * gets as many as the number of pieces allows, spread over the stretch where it bends. */
+static size_t choose_parts(const group *g, el_function f, el_itv x, double *ends)
+{
+    static const size_t of_curve[GROUP_MOST + 1] = {0, 2, MOST_PARTS, 3, 2};
+    size_t parts = el_is_piecewise_affine(f) ? 2 : of_curve[g->inputs];
+    if (el_is_affine(f, x))
+        parts = 1;
+    double from = el_itv_clamp(x, -3), to = el_itv_clamp(x, 3);
+    for (size_t p = 1; p < parts; p++)
+        ends[p] = el_itv_clamp(x, parts == 2 ? el_split_point(f, x)
+                                             : from + (to - from) * (double)p / (double)parts);
+    ends[0] = x.lo;
+    ends[parts] = x.hi;
+    return parts;
+}
+
+/* The lines of one neuron's halves and of its whole range, each proved over the whole range. */
+static void push_singles(const group *g, el_function f, size_t i, group_rows *singles)
+{
+    el_itv x = g->whole.box[i], parts[3] = {x, x, x};
+    if (!el_is_affine(f, x))
+        parts[0].hi = parts[1].lo = el_itv_clamp(x, el_split_point(f, x));
+    for (size_t part = 0; part < 3; part++) {
+        el_relaxation lines = el_relax(f, 0, parts[part]);
+        double below = lines.below.slope, above = lines.above.slope;
+        push_line(g, singles, i, i, 1, (el_line){below, el_cuts(f, below, x).lo});
+        /* The chord is all that lies above a ReLU. */
+        if (part == 2 || !el_is_piecewise_affine(f))
+            push_line(g, singles, i, i, -1, (el_line){above, el_cuts(f, above, x).hi});
+    }
+}
+
 static void cut_at_bends(group *g, el_function f, group_rows *singles)
 {
     g->outputs = g->inputs;
     g->pieces[g->piece_count++] = g->whole;
     for (size_t i = 0; i < g->inputs; i++) {
-        el_itv x = g->whole.box[i], parts[3] = {x, x, x};
-        bool bends = !el_is_affine(f, x) && nextafter(x.lo, x.hi) < x.hi;
-        if (bends)
-            parts[0].hi = parts[1].lo = el_itv_clamp(x, el_split_point(f, x));
-        for (size_t p = 0; p < g->piece_count; p++) {
-            if (bends) {
-                g->pieces[g->piece_count + p] = g->pieces[p];
-                narrow(g, &g->pieces[g->piece_count + p], f, i, parts[1]);
-            }
-            narrow(g, &g->pieces[p], f, i, parts[0]);
+        double ends[MOST_PARTS + 1];
+        size_t before = g->piece_count;
+        g->piece_count *= choose_parts(g, f, g->whole.box[i], ends);
+        for (size_t p = g->piece_count; p-- > 0;) {
+            g->pieces[p] = g->pieces[p % before];
+            narrow(g, &g->pieces[p], f, i, (el_itv){ends[p / before], ends[p / before + 1]});
         }
-        g->piece_count *= bends ? 2 : 1;
-        g->ranges[i] = el_cuts(f, 0, x);
-        for (size_t part = 0; part < 3; part++) {
-            el_relaxation lines = el_relax(f, 0, parts[part]);
-            double below = lines.below.slope, above = lines.above.slope;
-            push_line(g, singles, i, i, 1, (el_line){below, el_cuts(f, below, x).lo});
-            /* The chord is all that lies above a ReLU. */
-            if (part == 2 || !el_is_piecewise_affine(f))
-                push_line(g, singles, i, i, -1, (el_line){above, el_cuts(f, above, x).hi});
-        }
+        g->ranges[i] = el_cuts(f, 0, g->whole.box[i]);
+        push_singles(g, f, i, singles);
     }
 }
 

@@ -1,7 +1,8 @@
 /* Finds the few facets of a hull that matter most, since each row costs the caller's solver time.
  *
  * Probes are linear programs like the caller's own. The one whose answer over the rows so far is
- * farthest from its answer over the hull picks the next facet: the one that cuts off its optimum. */
+ * farthest from its answer over the hull picks the next facet: the one that cuts off its optimum.
+ */
 #include "fconv/lifted.h"
 #include "fconv/simplex.h"
 
@@ -31,24 +32,6 @@ static simplex_basis start_in_cube(size_t size, const double *w, double reach)
     for (size_t i = 0; i < size; i++)
         cube[i] = (el_itv){-reach, reach};
     return simplex_start(size, w, cube);
-}
-
-/* Each input's weight leans against its output's, for otherwise a corner of the box is best. */
-static probe new_probe(const lifted *l, uint64_t *state)
-{
-    probe p = {0};
-    size_t inputs = l->g->inputs;
-    double *of_inputs = p.objective.v + 1, *of_outputs = of_inputs + inputs;
-    double share = (double)l->g->outputs / (double)inputs;
-    for (size_t j = 0; j < l->g->outputs; j++)
-        of_outputs[j] = draw(state) - 0.3;
-    for (size_t i = 0; i < inputs; i++)
-        of_inputs[i] = share * (0.5 * draw(state) -
-                                of_outputs[i % l->g->outputs] * (0.9 + 0.6 * draw(state)));
-    group_row where;
-    p.on_hull = lifted_least(l, p.objective.v, 1, &where);
-    p.basis = start_in_cube(l->width - 1, of_inputs, 1);
-    return p;
 }
 
 static double excess_at(const group_row *row, const simplex_basis *b)
@@ -102,6 +85,46 @@ static group_row shoot(const lifted *l, const group_row *centre, const double *o
     }
 }
 
+/* Each input's weight leans against its output's, for otherwise a corner of the box is best. */
+static group_row leaning_objective(const lifted *l, uint64_t *state)
+{
+    group_row objective = {{0}};
+    size_t inputs = l->g->inputs, outputs = l->g->outputs;
+    double *of_inputs = objective.v + 1, *of_outputs = of_inputs + inputs;
+    for (size_t j = 0; j < outputs; j++)
+        of_outputs[j] = draw(state) - 0.3;
+    for (size_t i = 0; i < inputs; i++) {
+        double noise = 0.5 * draw(state), lean = 0.9 + 0.6 * draw(state);
+        of_inputs[i] = (noise - lean * of_outputs[i % outputs]) * (double)outputs / (double)inputs;
+    }
+    return objective;
+}
+
+/* The normal of a facet above or below the hull's middle, which chance seldom hits if it is thin.
+ */
+static group_row facing_objective(const lifted *l, const group_row *centre, uint64_t *state)
+{
+    size_t vertex = (size_t)((draw(state) + 1) / 2 * (double)l->count) % l->count;
+    double aim[SIMPLEX_MOST], largest = 1e-6;
+    for (size_t i = 1; i < l->width; i++)
+        aim[i - 1] = centre->v[i] + 0.3 * (l->lows[i][vertex] - centre->v[i]) +
+                     (i > l->g->inputs ? 0.3 * draw(state) : 0);
+    group_row objective = shoot(l, centre, aim);
+    for (size_t i = 1 + l->g->inputs; i < l->width; i++)
+        largest = el_greater(fabs(objective.v[i]), largest);
+    for (size_t i = 0; i < l->width; i++)
+        objective.v[i] = i && largest > 1e-6 ? objective.v[i] / largest : 0;
+    return objective;
+}
+
+static probe new_probe(const lifted *l, group_row objective)
+{
+    group_row where;
+    return (probe){.objective = objective,
+                   .on_hull = lifted_least(l, objective.v, 1, &where),
+                   .basis = start_in_cube(l->width - 1, objective.v + 1, 1)};
+}
+
 static group_row centre_of(const lifted *l)
 {
     group_row centre = {{0}};
@@ -123,12 +146,13 @@ void lifted_separate(const lifted *l, size_t most, group_rows *found)
 
     size_t count = PROBES_PER_ROW * most;
     probe *probes = malloc(count * sizeof *probes);
+    group_row centre = centre_of(l);
     uint64_t state = 1;
     for (size_t n = 0; probes && n < count; n++) {
-        probes[n] = new_probe(l, &state);
+        probes[n] = new_probe(l, n % PROBES_PER_ROW ? leaning_objective(l, &state)
+                                                    : facing_objective(l, &centre, &state));
         solve(&probes[n], &known);
     }
-    group_row centre = centre_of(l);
     while (probes && found->count < most && !found->out_of_memory) {
         probe *worst = probes;
         for (size_t n = 1; n < count; n++)

@@ -11,8 +11,8 @@ static void activate(elc_element *e, size_t size, const size_t *predecessors, si
                      bool heuristic, named f)
 {
     size_t source = poly_source(e, predecessors, count, size);
-    size_t node = elc_add_activation(e, source, heuristic ? 0 : EL_RELAX_FLAT, f.name, f.parameters,
-                                     f.count);
+    size_t node =
+        elc_add_activation(e, source, heuristic ? 0 : EL_RELAX_FLAT, f.name, f.parameters, f.count);
     poly_layer *layer = poly_append(e, node, predecessors);
     if (layer)
         layer->is_activation = true;

@@ -73,9 +73,11 @@ static size_t add_side(elc_element *e, const poly_layer *layer, size_t source, i
         else
             elc_push(e, &terms, i, (elc_cell){layer->plain, i}, 1);
         for (size_t t = 0; line && t < line->count; t++)
-            elc_push(e, &terms, i, (elc_cell){source, line->terms[t].neuron}, line->terms[t].weight);
+            elc_push(e, &terms, i, (elc_cell){source, line->terms[t].neuron},
+                     line->terms[t].weight);
     }
-    size_t node = elc_add_terms(e, elc_grid(e, layer->plain), &terms, (el_affine){.bias = constants});
+    size_t node =
+        elc_add_terms(e, elc_grid(e, layer->plain), &terms, (el_affine){.bias = constants});
     free(constants);
     return node;
 }
@@ -129,8 +131,8 @@ static poly_layer *find_activation(elc_element *e, size_t layerno)
                : NULL;
 }
 
-static void update_line(elc_element *e, size_t layerno, size_t neuron, int side, const double *coeff,
-                        const size_t *dim, size_t size)
+static void update_line(elc_element *e, size_t layerno, size_t neuron, int side,
+                        const double *coeff, const size_t *dim, size_t size)
 {
     poly_layer *layer = find_activation(e, layerno);
     if (elc_require(e, coeff && (dim || !size), "the coefficients or their dimensions are NULL"))
@@ -156,7 +158,8 @@ void set_activation_neuron_to_zero(elina_manager_t *man, elina_abstract0_t *elem
 {
     elc_element *e = poly_enter(man, element, __func__);
     poly_layer *layer = find_activation(e, layerno);
-    if (!layer || !elc_require(e, !layer->was_read, "a later layer has already read layer %zu", layerno))
+    if (!layer ||
+        !elc_require(e, !layer->was_read, "a later layer has already read layer %zu", layerno))
         return;
     poly_set_line(e, layer, neuron, POLY_BELOW, 0, NULL, NULL, 0);
     poly_set_line(e, layer, neuron, POLY_ABOVE, 0, NULL, NULL, 0);

@@ -6,14 +6,15 @@ static void add_dense(elc_element *e, double **weights, const double *bias, size
 {
     elc_require(e, bias, "the bias is NULL");
     size_t source = poly_source(e, predecessors, count, inputs);
-    poly_layer *layer = poly_append(e, elc_add_dense(e, source, outputs, weights, bias), predecessors);
+    poly_layer *layer =
+        poly_append(e, elc_add_dense(e, source, outputs, weights, bias), predecessors);
     if (layer)
         layer->is_dense = true;
 }
 
-void handle_fully_connected_layer(elina_manager_t *man, elina_abstract0_t *element, double **weights,
-                                  double *bias, size_t outputs, size_t inputs, size_t *predecessors,
-                                  size_t num_predecessors)
+void handle_fully_connected_layer(elina_manager_t *man, elina_abstract0_t *element,
+                                  double **weights, double *bias, size_t outputs, size_t inputs,
+                                  size_t *predecessors, size_t num_predecessors)
 {
     add_dense(poly_enter(man, element, __func__), weights, bias, outputs, inputs, predecessors,
               num_predecessors);
@@ -37,16 +38,17 @@ void handle_right_multiply_with_matrix(elina_manager_t *man, elina_abstract0_t *
     size_t size = elc_count(e, grid), inputs = elc_count(e, (el_grid){1, inner, columns});
     size_t source = poly_source(e, predecessors, num_predecessors, inputs);
     elc_terms terms = {0};
-    for (size_t i = 0; i < size && elc_require(e, weights && weights[i / columns], "a row is NULL"); i++)
+    for (size_t i = 0; i < size && elc_require(e, weights && weights[i / columns], "a row is NULL");
+         i++)
         for (size_t k = 0; k < inner; k++)
             elc_push(e, &terms, i, (elc_cell){source, k * columns + i % columns},
                      weights[i / columns][k]);
     poly_append(e, elc_add_terms(e, grid, &terms, (el_affine){0}), predecessors);
 }
 
-void handle_multiply_row_with_bias(elina_manager_t *man, elina_abstract0_t *element, double *factors,
-                                   size_t rows, size_t columns, size_t *predecessors,
-                                   size_t num_predecessors)
+void handle_multiply_row_with_bias(elina_manager_t *man, elina_abstract0_t *element,
+                                   double *factors, size_t rows, size_t columns,
+                                   size_t *predecessors, size_t num_predecessors)
 {
     elc_element *e = poly_enter(man, element, __func__);
     el_grid grid = {1, rows, columns};
@@ -70,16 +72,16 @@ void handle_batch_normalization_layer(elina_manager_t *man, elina_abstract0_t *e
         layer->is_activation = true; /* as in ELINA, its lines may be replaced */
 }
 
-void handle_sub_layer(elina_manager_t *man, elina_abstract0_t *element, double *cst, bool is_minuend,
-                      size_t size, size_t *predecessors, size_t num_predecessors)
+void handle_sub_layer(elina_manager_t *man, elina_abstract0_t *element, double *cst,
+                      bool is_minuend, size_t size, size_t *predecessors, size_t num_predecessors)
 {
     elc_element *e = poly_enter(man, element, __func__);
     size_t source = poly_source(e, predecessors, num_predecessors, size);
     poly_append(e, elc_add_difference(e, source, cst, is_minuend), predecessors);
 }
 
-void handle_mul_layer(elina_manager_t *man, elina_abstract0_t *element, double *factors, size_t size,
-                      size_t *predecessors, size_t num_predecessors)
+void handle_mul_layer(elina_manager_t *man, elina_abstract0_t *element, double *factors,
+                      size_t size, size_t *predecessors, size_t num_predecessors)
 {
     elc_element *e = poly_enter(man, element, __func__);
     elc_require(e, factors, "the factors are NULL");
@@ -92,8 +94,9 @@ void handle_mul_layer(elina_manager_t *man, elina_abstract0_t *element, double *
 void handle_convolutional_layer(elina_manager_t *man, elina_abstract0_t *element, double *filters,
                                 double *bias, size_t *input_size, size_t *filter_size,
                                 size_t num_filters, size_t *strides, size_t *output_size,
-                                size_t pad_top, size_t pad_left, size_t pad_bottom, size_t pad_right,
-                                bool has_bias, size_t *predecessors, size_t num_predecessors)
+                                size_t pad_top, size_t pad_left, size_t pad_bottom,
+                                size_t pad_right, bool has_bias, size_t *predecessors,
+                                size_t num_predecessors)
 {
     (void)pad_bottom, (void)pad_right;
     elc_element *e = poly_enter(man, element, __func__);
@@ -112,7 +115,8 @@ size_t handle_pool_layer(elina_manager_t *man, elina_abstract0_t *element, size_
 {
     (void)pad_bottom, (void)pad_right;
     elc_element *e = poly_enter(man, element, __func__);
-    el_conv shape = elc_read_window(e, input_size, output_size, pool_size, strides, pad_top, pad_left);
+    el_conv shape =
+        elc_read_window(e, input_size, output_size, pool_size, strides, pad_top, pad_left);
     size_t source = poly_source(e, predecessors, num_predecessors, elc_count(e, shape.input));
     if (!elc_ok(e))
         return 0;
@@ -135,7 +139,8 @@ void handle_padding_layer(elina_manager_t *man, elina_abstract0_t *element, size
     elc_terms terms = {0};
     for (size_t i = 0, size = elc_count(e, c.output); i < size; i++) {
         /* These wrap round within the top and left pads. */
-        size_t y = i / channels / c.output.width - pad_top, x = i / channels % c.output.width - pad_left;
+        size_t y = i / channels / c.output.width - pad_top,
+               x = i / channels % c.output.width - pad_left;
         if (y < c.input.height && x < c.input.width)
             elc_push(e, &terms, i,
                      (elc_cell){source, (y * c.input.width + x) * channels + i % channels}, 1);
@@ -203,7 +208,8 @@ void handle_lstm_layer(elina_manager_t *man, elina_abstract0_t *element, double 
                        double *bias, size_t inputs, size_t hidden, size_t *predecessors,
                        size_t num_predecessors)
 {
-    (void)weights, (void)bias, (void)inputs, (void)hidden, (void)predecessors, (void)num_predecessors;
+    (void)weights, (void)bias, (void)inputs, (void)hidden, (void)predecessors,
+        (void)num_predecessors;
     refuse_lstm(man, element, __func__);
 }
 

@@ -175,7 +175,8 @@ elina_linexpr0_t **backsubstituted_expr_for_layer(elina_manager_t *man, elina_ab
     elina_linexpr0_t **exprs = elc_zeros(e, size, sizeof *exprs);
     request q = {.layer = layerno + 1, .is_lower = is_lower, .is_dense = true};
     for (size_t first = 0; elc_ok(e) && first < size; first += ROWS_AT_ONCE)
-        express(e, q, first, size - first < ROWS_AT_ONCE ? size - first : ROWS_AT_ONCE, exprs + first);
+        express(e, q, first, size - first < ROWS_AT_ONCE ? size - first : ROWS_AT_ONCE,
+                exprs + first);
     if (elc_ok(e))
         return exprs;
     elina_linexpr0_array_free(exprs, size);

@@ -3,7 +3,8 @@
 static void drop_layers(poly_stack *stack, size_t kept)
 {
     for (; stack->count > kept; stack->count--)
-        poly_free_edits(stack->layers[stack->count - 1].edits, stack->layers[stack->count - 1].size);
+        poly_free_edits(stack->layers[stack->count - 1].edits,
+                        stack->layers[stack->count - 1].size);
 }
 
 static void release_stack(void *state)
@@ -54,8 +55,8 @@ elc_element *poly_enter(elina_manager_t *man, elina_abstract0_t *element, const 
 poly_layer *poly_find(elc_element *e, size_t layerno)
 {
     size_t count = e && poly_state(e)->count ? poly_state(e)->count - 1 : 0;
-    elc_require(e, layerno < count, "the layer does not exist: %zu was asked for, and there are %zu",
-                layerno, count);
+    elc_require(e, layerno < count,
+                "the layer does not exist: %zu was asked for, and there are %zu", layerno, count);
     return layerno < count ? &poly_state(e)->layers[layerno + 1] : NULL;
 }
 
@@ -77,7 +78,8 @@ size_t poly_node(elc_element *e, size_t layer)
     return it->edited;
 }
 
-bool poly_check_predecessors(elc_element *e, const size_t *predecessors, size_t count, size_t expected)
+bool poly_check_predecessors(elc_element *e, const size_t *predecessors, size_t count,
+                             size_t expected)
 {
     elc_require(e, predecessors && count, "the layer has no predecessors");
     elc_require(e, count == expected, "the layer takes %zu predecessors, not %zu", expected, count);
@@ -121,8 +123,8 @@ poly_layer *poly_append(elc_element *e, size_t node, const size_t *predecessors)
     if (!elc_require(e, layers, "out of memory"))
         return NULL;
     stack->layers = layers;
-    layers[stack->count] = (poly_layer){.size = elc_size(e, node), .predecessor = *predecessors,
-                                        .plain = node, .edited = node};
+    layers[stack->count] = (poly_layer){
+        .size = elc_size(e, node), .predecessor = *predecessors, .plain = node, .edited = node};
     return &layers[stack->count++];
 }
 
@@ -141,16 +143,18 @@ elina_abstract0_t *fppoly_from_network_input(elina_manager_t *man, size_t intdim
     return (elina_abstract0_t *)start(__func__, man, intdim + realdim, inf, sup);
 }
 
-elina_abstract0_t *fppoly_from_network_input_poly(
-    elina_manager_t *man, size_t intdim, size_t realdim, double *inf, double *sup,
-    double *lower_weights, double *lower_cst, size_t *lower_dim, double *upper_weights,
-    double *upper_cst, size_t *upper_dim, size_t expr_size, size_t *spatial_indices,
-    size_t *spatial_neighbors, size_t spatial_size, double spatial_gamma)
+elina_abstract0_t *
+fppoly_from_network_input_poly(elina_manager_t *man, size_t intdim, size_t realdim, double *inf,
+                               double *sup, double *lower_weights, double *lower_cst,
+                               size_t *lower_dim, double *upper_weights, double *upper_cst,
+                               size_t *upper_dim, size_t expr_size, size_t *spatial_indices,
+                               size_t *spatial_neighbors, size_t spatial_size, double spatial_gamma)
 {
     /* Using these takes a linear program. Leaving them out only makes the region larger. */
     (void)spatial_indices, (void)spatial_neighbors, (void)spatial_size, (void)spatial_gamma;
     elc_element *e = start(__func__, man, intdim + realdim, inf, sup);
-    elc_require(e, lower_weights && lower_cst && lower_dim && upper_weights && upper_cst && upper_dim,
+    elc_require(e,
+                lower_weights && lower_cst && lower_dim && upper_weights && upper_cst && upper_dim,
                 "an array of the expressions is NULL");
     for (size_t i = 0, at = 0; elc_ok(e) && i < intdim + realdim; i++, at += expr_size) {
         poly_layer *input = poly_state(e)->layers;

@@ -56,7 +56,8 @@ bool poly_has_neuron(elc_element *e, const poly_layer *layer, size_t neuron);
 size_t poly_node(elc_element *e, size_t layer);
 
 /* Whether there are `expected` predecessors, all of which exist. */
-bool poly_check_predecessors(elc_element *e, const size_t *predecessors, size_t count, size_t expected);
+bool poly_check_predecessors(elc_element *e, const size_t *predecessors, size_t count,
+                             size_t expected);
 /* The node of a predecessor that a new layer reads, which must have `size` neurons. */
 size_t poly_read(elc_element *e, size_t predecessor, size_t size);
 /* Both of those, for a layer with one predecessor. */

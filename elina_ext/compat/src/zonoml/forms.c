@@ -1,8 +1,9 @@
 /* The queries of libzonoml, and the affine forms that back-substitution leaves implicit.
  *
- * A noise symbol is a rescaled neuron: one of the input, or one of a node that holds what is left of
- * a nonlinear node once its slopes are taken away. A form is any combination of those. The engine
- * then bounds the difference between the form and the dimension, so no slope needs to be exact. */
+ * A noise symbol is a rescaled neuron: one of the input, or one of a node that holds what is left
+ * of a nonlinear node once its slopes are taken away. A form is any combination of those. The
+ * engine then bounds the difference between the form and the dimension, so no slope needs to be
+ * exact. */
 #include "aux/arithmetic.h"
 #include "aux/zonotope.h"
 #include "graph/network.h"
@@ -23,7 +24,8 @@ static size_t add_leftover(elc_element *e, size_t node)
 {
     size_t source = e->graph->network->nodes[node]->source;
     size_t size = elc_size(e, node), inputs = elc_size(e, source);
-    double *row = elc_zeros(e, size, sizeof *row), *slopes = elc_zeros(e, inputs, sizeof *slopes), cut;
+    double *row = elc_zeros(e, size, sizeof *row), *slopes = elc_zeros(e, inputs, sizeof *slopes),
+           cut;
     elc_terms terms = {0};
     for (size_t i = 0; elc_ok(e) && i < size; row[i++] = 0) {
         row[i] = 1;
@@ -65,11 +67,12 @@ static void number_symbols(elc_element *e, size_t last)
 typedef struct {
     size_t count;
     double *coefficients, *symbols;
-    el_itv rest;     /* the centre, and whatever no symbol accounts for */
+    el_itv rest;      /* the centre, and whatever no symbol accounts for */
     elc_terms unsaid; /* the dimension, less the terms so far */
 } form;
 
-static void add_symbols(elc_element *e, elc_cell cell, const double *row, noise_source source, form *f)
+static void add_symbols(elc_element *e, elc_cell cell, const double *row, noise_source source,
+                        form *f)
 {
     size_t size = elc_size(e, source.origin);
     el_itv *ranges = elc_bounds(e, source.node), *values = elc_bounds(e, source.origin);
@@ -96,7 +99,8 @@ static void add_symbols(elc_element *e, elc_cell cell, const double *row, noise_
 /* Ends a form with a symbol of its own, and lays it out as get_affine_form_for_dim does. */
 static double *finish(elc_element *e, form *f)
 {
-    el_itv *unsaid = elc_bounds(e, elc_add_terms(e, (el_grid){1, 1, 1}, &f->unsaid, (el_affine){0}));
+    el_itv *unsaid =
+        elc_bounds(e, elc_add_terms(e, (el_grid){1, 1, 1}, &f->unsaid, (el_affine){0}));
     size_t count = f->count + 1;
     double *result = elc_zeros(e, 2 * count + 2, sizeof *result);
     if (result) {
@@ -115,7 +119,8 @@ static double *finish(elc_element *e, form *f)
 static double *affine_form(elc_element *e, size_t dim)
 {
     elc_slot *slot = elc_read_section(e, dim, 1);
-    if (!slot || !elc_require(e, slot->cell.node != ELC_NO_NODE, "dimension %zu has no value yet", dim))
+    if (!slot ||
+        !elc_require(e, slot->cell.node != ELC_NO_NODE, "dimension %zu has no value yet", dim))
         return NULL;
     elc_cell cell = slot->cell;
     number_symbols(e, cell.node);

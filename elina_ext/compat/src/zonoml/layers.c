@@ -24,8 +24,8 @@ elina_abstract0_t *zonotope_from_network_input(elina_manager_t *man, size_t intd
 }
 
 /* The input holds the noise symbols, after a constant 1 that the centres multiply. */
-elina_abstract0_t *elina_abstract0_from_zonotope(elina_manager_t *man, size_t intdim, size_t realdim,
-                                                 size_t columns, double **rows)
+elina_abstract0_t *elina_abstract0_from_zonotope(elina_manager_t *man, size_t intdim,
+                                                 size_t realdim, size_t columns, double **rows)
 {
     elc_element *e = elc_element_new(man, &elc_zonotope_manager, sizeof(elc_zonotope), __func__);
     elc_count(e, (el_grid){1, 1, columns});
@@ -72,7 +72,8 @@ elina_abstract0_t *conv_matmult_zono(elina_manager_t *man, bool destructive,
     el_conv shape =
         elc_read_window(e, input_size, output_size, filter_size, strides, pad_top, pad_left);
     size_t node = elc_gather(e, source, elc_count(e, shape.input));
-    elc_scatter(e, start, elc_add_conv(e, node, shape, filters, num_filters, has_bias ? bias : NULL));
+    elc_scatter(e, start,
+                elc_add_conv(e, node, shape, filters, num_filters, has_bias ? bias : NULL));
     return elc_end_change(element, e);
 }
 
@@ -83,7 +84,8 @@ elina_abstract0_t *pool_zono(elina_manager_t *man, bool destructive, elina_abstr
 {
     elc_element *e = elc_begin_change(man, destructive, element, __func__);
     elc_require(e, dimensionality == 3, "the dimensionality must be 3");
-    el_conv shape = elc_read_window(e, input_size, output_size, pool_size, strides, pad_top, pad_left);
+    el_conv shape =
+        elc_read_window(e, input_size, output_size, pool_size, strides, pad_top, pad_left);
     size_t node = elc_gather(e, source, elc_count(e, shape.input));
     if (elc_ok(e))
         node = elc_add_pool(e, node, shape, pool_size[2], is_maxpool);
@@ -92,8 +94,8 @@ elina_abstract0_t *pool_zono(elina_manager_t *man, bool destructive, elina_abstr
     return elc_end_change(element, e);
 }
 
-void zono_copy_section(elina_manager_t *man, elina_abstract0_t *element, size_t start, size_t source,
-                       size_t size)
+void zono_copy_section(elina_manager_t *man, elina_abstract0_t *element, size_t start,
+                       size_t source, size_t size)
 {
     elc_element *e = elc_enter(man, element, &elc_zonotope_manager, __func__);
     elc_slot *from = elc_read_section(e, source, size), *to = elc_section(e, start, size);
@@ -158,7 +160,8 @@ static elina_abstract0_t *activate(const char *call, elina_manager_t *man, bool 
 {
     elc_element *e = elc_begin_change(man, destructive, element, call);
     size_t source = elc_gather(e, start, size);
-    elc_scatter(e, start, elc_add_activation(e, source, EL_RELAX_PARALLEL, name, parameters, count));
+    elc_scatter(e, start,
+                elc_add_activation(e, source, EL_RELAX_PARALLEL, name, parameters, count));
     return elc_end_change(element, e);
 }
 
