@@ -106,6 +106,7 @@ def _read_data(
 def _check_provable(model: CCNN, train: Split) -> None:
     """Refuses a backbone that the verifier cannot read, before any replicate is fitted."""
     assert model.backbone is not None
+    joint.row_values(model.replicates, len(set(train.labels)))
     backbone = open_backbone(model.backbone, model.layer)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"backbone{backbone.suffix}")

@@ -67,7 +67,8 @@ class FeatureMap:
         values = features[..., :-1]
         mean = sum(position.mean(axis=0, dtype=np.float64) for position in values) / len(values)
         made.arrays["mean"] = np.asarray(mean, np.float32)
-        power = np.mean([np.square(position - mean).sum(axis=1).mean() for position in values])
+        rows = (row for position in values for row in np.array_split(position, 16))
+        power = sum(np.square(row - mean).sum() for row in rows) / math.prod(values.shape[:2])
         if not 1e-30 < power < 1e60:
             raise InputError("the features do not vary: the images, or the backbone, are constant")
         made.arrays["scale"] = np.array(power**-0.5, np.float32)

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eran_driver.bootstrap.backbone import Backbone, Heads
-from eran_driver.bootstrap.images import Images
-from eran_driver.bootstrap.solver import Doubles
+from eran_driver.bootstrap.images import Images, require_memory
+from eran_driver.bootstrap.solver import Doubles, Labels
 from eran_driver.bootstrap.storage import Fitted
 from eran_driver.errors import InputError
 from eran_driver.loaders import load
@@ -79,11 +79,18 @@ def balls(fitted: Fitted, images: Images, epsilon: float | Fraction) -> Box:
     return around(samples, epsilon)
 
 
-def margin_rows(replicates: int, classes: int) -> Doubles:
-    """For each label, the rows that take every other class from it, replicate by replicate."""
+def margin_rows(replicates: int, classes: int, targets: Labels) -> Doubles:
+    """For each target, the rows that take every other class from it, replicate by replicate."""
     unit = np.eye(classes)
-    own = [np.delete(unit[label] - unit, label, axis=0) for label in range(classes)]
+    own = [np.delete(unit[target] - unit, target, axis=0) for target in targets]
     return np.stack([np.kron(np.eye(replicates), rows) for rows in own])
+
+
+def row_values(replicates: int, classes: int) -> int:
+    """The size of one image's rows. Refuses rows that memory cannot hold."""
+    values = replicates**2 * classes * (classes - 1)
+    require_memory(32 * values, "prove fewer replicates or classes")
+    return values
 
 
 def prove(
@@ -95,15 +102,15 @@ def prove(
         raise InputError(f"give each of the {len(images)} images one of the labels in classes_")
     targets = (labels[:, None] == fitted.classes).argmax(axis=1)
     box = balls(fitted, images, epsilon)
+    replicates, classes = len(fitted.weights) - 1, len(fitted.classes)
+    size = max(1, _ROW_VALUES // row_values(replicates, classes))
     network = as_network(fitted).network
-    replicates = len(fitted.weights) - 1
-    rows = margin_rows(replicates, len(fitted.classes))
 
     kept = np.empty((len(images), replicates), np.bool_)
-    size = max(1, _ROW_VALUES // rows[0].size)
     for start in range(0, len(images), size):
         part = slice(start, start + size)
-        found = network.bound(box.lower[part], box.upper[part], rows[targets[part]], outputs=False)
+        rows = margin_rows(replicates, classes, targets[part])
+        found = network.bound(box.lower[part], box.upper[part], rows, outputs=False)
         kept[part] = (found.margins > 0).reshape(len(found.margins), replicates, -1).all(axis=2)
     # The share is the decimal that was typed: 0.9 of 30 is 27, though the float 0.9 exceeds 9/10.
     return Proof(kept.sum(axis=1) >= math.ceil(Fraction(str(share)) * replicates), kept)

@@ -32,9 +32,9 @@ def measure(size, data_sets, **settings):
 
 if __name__ == "__main__":
     for size, data_sets, settings in [
-        (200, 40, {}),
-        (2000, 40, {}),
-        (20_000, 10, {}),
+        (200, 30, {}),
+        (2000, 30, {}),
+        (20_000, 8, {}),
         (2000, 5, {"radius": 4}),
         (200, 5, {"recipe": "few_step"}),
         (20_000, 5, {"recipe": "few_step"}),

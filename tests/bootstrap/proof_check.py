@@ -24,7 +24,7 @@ def alone(model):
 
 def proved(network, box, labels, classes):
     """[images, replicates]"""
-    rows = joint.margin_rows(network.outputs // classes, classes)[labels]
+    rows = joint.margin_rows(network.outputs // classes, classes, labels)
     margins = network.bound(box.lower, box.upper, rows, outputs=False).margins
     return (margins > 0).reshape(len(labels), -1, classes - 1).all(axis=2)
 
