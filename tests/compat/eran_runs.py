@@ -7,6 +7,7 @@ ERAN finds ELINA and its data from the working directory, so start this inside a
 the exit status, the output, and the seconds spent in ELINA's Python functions.
 """
 
+import gc
 import importlib
 import json
 import os
@@ -67,6 +68,7 @@ def main(checkout, runs):
     sys.path[:1] = ["../ELINA/python_interface", command]
     importlib.import_module("tensorflow").compat.v1.Session  # noqa: B018 (loads its lazy modules)
     time_the_calls()
+    gc.freeze()  # ERAN collects after each refinement, which would walk all of TensorFlow
     with open(runs) as file:
         for arguments in json.load(file):
             if not os.fork():

@@ -7,7 +7,8 @@ from onnx import helper, numpy_helper
 
 
 class Builder:
-    def __init__(self):
+    def __init__(self, images):
+        self.images = images
         self.rng = np.random.default_rng(0)
         self.nodes, self.weights = [], []
 
@@ -44,9 +45,13 @@ class Builder:
         return helper.make_model(graph, ir_version=7, opset_imports=[helper.make_opsetid("", 11)])
 
 
-def dense(b, activation="Relu", width=14):
-    x = b.add(activation, b.dense(b.add("Flatten", "x"), 784, width))
-    return b.add(activation, b.dense(x, width, width)), width
+def dense(b, activation="Relu"):
+    """Small enough for Gurobi's free licence. Its first layer holds the principal components."""
+    mean = b.images.mean(0)
+    axes = np.linalg.svd(b.images - mean, full_matrices=False)[2][:8]
+    weights = np.vstack([axes, -axes])
+    x = b.add(activation, b.add("Gemm", b.add("Flatten", "x"), weights, -weights @ mean, transB=1))
+    return b.add(activation, b.dense(x, 16, 20)), 20
 
 
 def convolutional(b):
@@ -68,10 +73,10 @@ def residual(b):
 
 def write(features, rows, path):
     """`rows` are those of ERAN's mnist_test.csv."""
-    b = Builder()
+    b = Builder(rows[:, 1:] / 255)
     x, size = features(b)
     session = onnxruntime.InferenceSession(b.model(x, size).SerializeToString())
-    images = (rows[:, 1:] / 255).astype(np.float32).reshape(-1, 1, 1, 28, 28)
+    images = b.images.astype(np.float32).reshape(-1, 1, 1, 28, 28)
     seen = np.array([[*session.run(None, {"x": image})[0][0], 1] for image in images])
     fit = np.linalg.solve(
         seen.T @ seen + np.eye(size + 1) / 2, seen.T @ np.eye(10)[rows[:, 0].astype(int)]

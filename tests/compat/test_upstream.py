@@ -89,13 +89,12 @@ def test_eran_proves_as_much_on_dense_networks(tree, tmp_path, activation):
     compare(tree, [flags(path, domain, 0.015, 3) for domain in ("deeppoly", "deepzono")], tmp_path)
 
 
-@pytest.mark.parametrize(("activation", "epsilon"), [("Relu", 0.006), ("Sigmoid", 0.006)])
+@pytest.mark.parametrize(("activation", "epsilon"), [("Relu", 0.03), ("Sigmoid", 0.04)])
 def test_eran_proves_as_much_with_refinement(tree, tmp_path, activation, epsilon):
     path = network(partial(onnx_nets.dense, activation=activation), tmp_path)
-    options = [["--sparse_n=5"], ["--sparse_n=5", "--refine_neurons"]]
+    options = "--sparse_n=5", "--numproc=1", "--refine_neurons"
     domains = ("refinepoly", "refinezono") if activation == "Relu" else ("refinepoly",)
-    runs = [flags(path, domain, epsilon, 12, *more) for domain in domains for more in options]
-    compare(tree, runs, tmp_path)
+    compare(tree, [flags(path, domain, epsilon, 10, *options) for domain in domains], tmp_path)
 
 
 def test_the_elu_fork_is_right_about_elu(tree, tmp_path):
@@ -113,7 +112,7 @@ def test_upstreams_python_interface_works_on_our_libraries(tree, tmp_path):
     small = network(onnx_nets.dense, mixed)
     runs = [flags(pooled, domain, 0.016, 5) for domain in ("deeppoly", "deepzono")]
     runs += [
-        flags(small, domain, 0.006, 3, "--sparse_n=5") for domain in ("refinepoly", "refinezono")
+        flags(small, domain, 0.03, 2, "--sparse_n=5") for domain in ("refinepoly", "refinezono")
     ]
     eran = checkout("ERAN_CHECKOUT")
     ours, theirs = (run_eran(eran, it, runs, tmp_path / f"{it.name}-run") for it in (tree, mixed))

@@ -170,8 +170,7 @@ elina_abstract0_t *elina_abstract0_assign_linexpr_array(elina_manager_t *man, bo
 
 /* ---- Errors (not in ELINA) ------------------------------------------------------------------ */
 
-/* The first error of this thread since the last call, or NULL. The text lasts until the next error.
- */
+/* The thread's first error since the last call, or NULL. The text lasts until the next error. */
 const char *elina_error_take(void);
 /* Errors are also printed to stderr, unless this turns that off for the process. */
 void elina_error_set_quiet(bool quiet);

@@ -76,8 +76,7 @@ elina_abstract0_t *sigmoid_zono(elina_manager_t *man, bool destructive, elina_ab
                                 elina_dim_t x);
 elina_abstract0_t *tanh_zono(elina_manager_t *man, bool destructive, elina_abstract0_t *element,
                              elina_dim_t x);
-/* The caller vouches that x lies in [inf, sup]. The first then applies ReLU; the second, nothing.
- */
+/* The caller vouches that x lies in [inf, sup]. Only the first then applies ReLU. */
 elina_abstract0_t *relu_zono_refined(elina_manager_t *man, bool destructive,
                                      elina_abstract0_t *element, elina_dim_t x, double inf,
                                      double sup);
