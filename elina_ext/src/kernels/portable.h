@@ -7,7 +7,7 @@ enum { STRIP = 2 };
 
 static inline vec vec_splat(real x)
 {
-    vec all;
+    vec all = {0};
     for (size_t i = 0; i < sizeof(vec) / sizeof(real); i++)
         all[i] = x;
     return all;
