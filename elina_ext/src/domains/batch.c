@@ -23,10 +23,10 @@ typedef struct {
     desk *desks;
 } batch;
 
-static el_status answer(const batch *all, desk *at, size_t query, el_type type)
+static el_status analyse(const batch *all, desk *at, size_t query, el_type type)
 {
     const el_queries *q = all->queries;
-    size_t last = all->network->count - 1, rows = q->row_count;
+    size_t last = all->network->count - 1;
     el_status status = at->analyses[type] ? EL_OK
                                           : el_analysis_make(all->network, &all->options, type,
                                                              &at->analyses[type]);
@@ -39,18 +39,40 @@ static el_status answer(const batch *all, desk *at, size_t query, el_type type)
      * the outputs were asked for. */
     if (status == EL_OK && all->network->nodes[last]->kind == EL_ACTIVATION)
         status = el_tighten(analysis, last, NULL);
+    return status;
+}
+
+static el_status find_margins(const batch *all, desk *at, size_t query, el_type type)
+{
+    const el_queries *q = all->queries;
+    size_t rows = q->row_count;
+    el_status status = analyse(all, at, query, type);
     if (status == EL_OK && rows) {
         double *margins = all->answers->margins + query * rows;
-        status = el_minimise(analysis, last, rows, q->rows + query * rows * all->outputs, margins,
-                             at->noise);
+        status = el_minimise(at->analyses[type], all->network->count - 1, rows,
+                             q->rows + query * rows * all->outputs, margins, at->noise);
         for (size_t r = 0; r < rows; r++)
             margins[r] = -(-margins[r] - q->offsets[query * rows + r]);
     }
-    if (status == EL_OK && all->answers->lower) {
-        status = el_tighten(analysis, last, NULL);
-        el_copy_bounds(analysis, last, all->answers->lower + query * all->outputs,
-                       all->answers->upper + query * all->outputs);
+    return status;
+}
+
+static bool may_repeat(const batch *all, el_type type)
+{
+    return all->options.precision == EL_AUTO && type == EL_SINGLE;
+}
+
+/* Follows find_margins. Tight outputs may show a roughness that the margins did not. */
+static el_status find_outputs(const batch *all, desk *at, size_t query, el_type type)
+{
+    size_t last = all->network->count - 1;
+    el_status status = el_tighten(at->analyses[type], last, NULL);
+    if (status == EL_OK && may_repeat(all, type) && el_too_rough(at->analyses[type])) {
+        status = analyse(all, at, query, EL_DOUBLE);
+        return status == EL_OK ? find_outputs(all, at, query, EL_DOUBLE) : status;
     }
+    el_copy_bounds(at->analyses[type], last, all->answers->lower + query * all->outputs,
+                   all->answers->upper + query * all->outputs);
     return status;
 }
 
@@ -86,10 +108,13 @@ static el_status run_query(void *context, size_t query, size_t worker)
         return EL_ERROR_MEMORY;
 
     el_type type = el_first_type(all->options.precision, all->inputs, lower, upper);
-    el_status status = answer(all, at, query, type);
-    if (status == EL_OK && all->options.precision == EL_AUTO && type == EL_SINGLE &&
-        rounding_mattered(all, at, query))
-        status = answer(all, at, query, EL_DOUBLE);
+    el_status status = find_margins(all, at, query, type);
+    if (status == EL_OK && may_repeat(all, type) && rounding_mattered(all, at, query)) {
+        type = EL_DOUBLE;
+        status = find_margins(all, at, query, type);
+    }
+    if (status == EL_OK && all->answers->lower)
+        status = find_outputs(all, at, query, type);
     if (all->answers->seconds)
         all->answers->seconds[query] = el_now() - started;
     return status;
