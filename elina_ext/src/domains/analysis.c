@@ -138,6 +138,7 @@ el_status el_analysis_step(el_analysis *analysis, const el_itv *known)
         return EL_STOPPED;
     if (index < analysis->overflowed && (node->kind == EL_ACTIVATION || node->kind == EL_MAX))
         status = el_tighten(analysis, node->source, node->kind == EL_ACTIVATION ? node : NULL);
+    layer->relaxation = analysis->options.relaxation;
     for (size_t i = 0; i < node->size; i++)
         layer->bounds[i] = known ? known[i] : (el_itv){-INFINITY, INFINITY};
     memset(layer->tight, node->box_is_best || node->kind == EL_MAX, node->size);

@@ -29,6 +29,7 @@ typedef struct {
     el_itv *noise;         /* affine nodes: about what rounding costs. No bound depends on it. */
     bool *live;            /* false only for a neuron that is zero on the whole box */
     bool *tight;           /* back-substitution has been tried */
+    unsigned relaxation;   /* the flags that were in force when the node was analysed */
     double dust;
     double peak; /* bounds the magnitude of every neuron */
 } el_layer;

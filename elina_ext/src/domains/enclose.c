@@ -165,7 +165,7 @@ static void enclose_activation(el_analysis *analysis, const el_node *node, el_la
     bool parallel = true;
     for (size_t i = 0; i < node->size; i++) {
         el_function f = el_node_function(node, i);
-        el_relaxation lines = el_relax(f, analysis->options.relaxation, source[i]);
+        el_relaxation lines = el_relax(f, layer->relaxation, source[i]);
         double m = el_magnitude(source[i]), error = flush_error(analysis, lines.range);
         if (analysis->options.float32_runtime)
             error += el_runtime_error(f, source[i]);
@@ -219,7 +219,7 @@ static void enclose_max(el_analysis *analysis, const el_node *node, el_layer *la
 {
     const el_itv *x = analysis->layers[node->source].bounds;
     el_type type = analysis->kernel->type;
-    bool parallel = analysis->options.relaxation & EL_RELAX_PARALLEL;
+    bool parallel = layer->relaxation & EL_RELAX_PARALLEL;
     double rounding = growth(node->fan_out + 1, el_unit(type));
     for (size_t i = 0; i < node->size; i++) {
         el_carriers *carriers = &layer->carriers[i];
