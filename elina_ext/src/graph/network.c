@@ -1,6 +1,8 @@
 /* The list of nodes, and the nodes that have no weights. */
 #include "graph/network.h"
 
+#include "support/parallel.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -145,6 +147,13 @@ el_status el_network_add_sum(el_network *network, size_t left, size_t right)
     return el_network_finish(network, node, status);
 }
 
+/* A job, since the caller's environment may read a subnormal as zero, or trap on a NaN. */
+static el_status check_parameters(void *context, size_t neuron, size_t worker)
+{
+    (void)worker;
+    return el_function_valid(el_node_function(context, neuron)) ? EL_OK : EL_ERROR_ARGUMENT;
+}
+
 static el_status set_parameters(el_node *node, const double *parameters, size_t count)
 {
     size_t each = el_activation_parameter_count(node->activation);
@@ -156,10 +165,7 @@ static el_status set_parameters(el_node *node, const double *parameters, size_t 
         return EL_ERROR_MEMORY;
     if (count)
         memcpy(node->parameters, parameters, count * sizeof *parameters);
-    for (size_t i = 0; i < (count == each ? 1 : node->size); i++)
-        if (!el_function_valid(el_node_function(node, i)))
-            return EL_ERROR_ARGUMENT;
-    return EL_OK;
+    return el_run_jobs(1, count == each ? 1 : node->size, check_parameters, node);
 }
 
 el_status el_network_add_activation(el_network *network, size_t source, const char *name,

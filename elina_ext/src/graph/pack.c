@@ -58,8 +58,6 @@ static el_status start_affine(el_node *node, size_t count, el_affine affine)
     if (!el_all_finite(affine.bias, node->size) || !el_all_finite(affine.bias_error, node->size) ||
         !isfinite(affine.weight_error))
         return EL_ERROR_NOT_FINITE;
-    if (affine.weight_error < 0)
-        return EL_ERROR_ARGUMENT;
     node->weights[EL_SINGLE].values = aligned_zeros(count * sizeof(float));
     node->weights[EL_DOUBLE].values = aligned_zeros(count * sizeof(double));
     node->weights[EL_DOUBLE].relative = affine.weight_error;
@@ -70,19 +68,28 @@ static el_status start_affine(el_node *node, size_t count, el_affine affine)
         return EL_ERROR_MEMORY;
     if (affine.bias)
         memcpy(node->bias, affine.bias, node->size * sizeof(double));
-    for (size_t i = 0; affine.bias_error && i < node->size; i++) {
-        if (affine.bias_error[i] < 0)
-            return EL_ERROR_ARGUMENT;
-        node->bias_error[i] = affine.bias_error[i];
-    }
+    if (affine.bias_error)
+        memcpy(node->bias_error, affine.bias_error, node->size * sizeof(double));
     return EL_OK;
+}
+
+/* A job, since the caller's environment may read a negative subnormal as zero. */
+static el_status check_errors(void *context, size_t index, size_t worker)
+{
+    (void)index, (void)worker;
+    const el_node *node = context;
+    bool negative = node->weights[EL_DOUBLE].relative < 0;
+    for (size_t i = 0; i < node->size; i++)
+        negative |= node->bias_error[i] < 0;
+    return negative ? EL_ERROR_ARGUMENT : EL_OK;
 }
 
 static el_status finish_affine(el_node *node, size_t count)
 {
     if (!el_all_finite(node->weights[EL_DOUBLE].values, count))
         return EL_ERROR_NOT_FINITE;
-    return el_run_jobs(1, 1, narrow_weights, &(narrowing){node, count});
+    el_status status = el_run_jobs(1, 1, check_errors, node);
+    return status == EL_OK ? el_run_jobs(1, 1, narrow_weights, &(narrowing){node, count}) : status;
 }
 
 /* Fills both tables of contacts for one axis, and returns the most that one input has, or 0 if
