@@ -43,4 +43,6 @@ def indices(values: ArrayLike, length: int) -> Any:
     array = np.ascontiguousarray(values, np.intp)
     if array.shape != (length,):
         raise ValueError(f"expected {length} indices, not an array of shape {array.shape}")
+    if not np.array_equal(array, values):
+        raise ValueError("indices must be whole numbers")
     return ffi.from_buffer("size_t[]", array)

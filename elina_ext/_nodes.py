@@ -18,8 +18,11 @@ def build(nodes: Sequence[graph.Node]) -> Any:
     made = ffi.new("el_network **")
     check(lib.el_network_new(nodes[0].grid, made))
     network = ffi.gc(made[0], lib.el_network_free)
-    for node in nodes[1:]:
-        check(_add(network, node))
+    for position, node in enumerate(nodes[1:], 1):
+        try:
+            check(_add(network, node))
+        except OverflowError as error:
+            raise ValueError(f"node {position} has a size or an index out of range") from error
     return network
 
 

@@ -57,6 +57,12 @@ class Options:
     kernel: str | None = None
     stop: Stop | None = None
 
+    def __post_init__(self) -> None:
+        if self.precision not in ("auto", "float32", "float64"):
+            raise ValueError(f"precision must be auto, float32 or float64, not {self.precision!r}")
+        if self.threads < 0:
+            raise ValueError(f"threads must not be negative, and is {self.threads}")
+
     def for_engine(self) -> Any:
         """An `el_options *`, valid while these options live."""
         made = ffi.new("el_options *")
