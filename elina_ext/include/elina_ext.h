@@ -104,7 +104,7 @@ typedef struct {
     bool float32_runtime; /* bounds also hold for the network as a float32 runtime executes it */
     size_t threads;       /* at most this many; 0 is 1 */
     const char *kernel;   /* one of el_kernel_name, or NULL for the fastest */
-    const el_stop *stop;  /* or NULL */
+    const el_stop *stop;  /* or NULL; it must outlive an analysis made with these options */
 } el_options;
 
 /* The kernels that this CPU can run, fastest first; NULL past the last. */
