@@ -1,0 +1,370 @@
+/* A C program that uses every call of elina_ext.h on random graphs, for the sanitizers to watch.
+ * Usage: client [ROUNDS]. It prints the first check that fails, and exits 1. */
+#include "elina_ext.h"
+
+#include <fenv.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CHECK(claim) ((claim) ? (void)0 : fail(__LINE__, #claim))
+#define OK(call) CHECK((call) == EL_OK)
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+
+enum { OUTPUTS = 3, QUERIES = 3, MOST_HELD = 4096 };
+
+static unsigned round_number;
+static uint64_t state;
+static void *held[MOST_HELD];
+static size_t held_count;
+
+static void fail(int line, const char *claim)
+{
+    fprintf(stderr, "round %u, line %d: %s\n", round_number, line, claim);
+    exit(1);
+}
+
+static size_t below(size_t end)
+{
+    state = state * 6364136223846793005u + 1442695040888963407u;
+    return (size_t)(state >> 33) % end;
+}
+
+/* Memory of exactly this size, so that any overrun shows. It lasts until the end of the round. */
+static void *hold(size_t bytes)
+{
+    CHECK(held_count < MOST_HELD);
+    void *memory = held[held_count++] = malloc(bytes ? bytes : 1);
+    CHECK(memory);
+    return memory;
+}
+
+static double *numbers(size_t count, double scale)
+{
+    double *values = hold(count * sizeof *values);
+    for (size_t i = 0; i < count; i++)
+        values[i] = ((double)below(2001) - 1000) / 1000 * scale;
+    return values;
+}
+
+static size_t volume(el_grid grid)
+{
+    return grid.height * grid.width * grid.channels;
+}
+
+static size_t last_node(const el_network *network)
+{
+    return el_network_node_count(network) - 1;
+}
+
+static el_affine random_affine(size_t size)
+{
+    double *error = numbers(size, 1e-9);
+    for (size_t i = 0; i < size; i++)
+        error[i] = fabs(error[i]);
+    el_affine affine = {numbers(size, 0.3), error, 1e-9};
+    return below(3) ? affine : (el_affine){0};
+}
+
+static el_grid add_dense(el_network *network, size_t size, double scale)
+{
+    size_t source = last_node(network), inputs = el_network_node_size(network, source);
+    double *weights = numbers(size * inputs, 2 * scale / sqrt((double)inputs));
+    OK(el_network_add_dense(network, source, size, weights, random_affine(size)));
+    return (el_grid){1, 1, size};
+}
+
+/* The output's size is unrelated to the input's, so windows may lie wholly in the padding. */
+static el_grid add_conv(el_network *network, el_grid grid, double scale)
+{
+    el_conv c = {.input = grid, .groups = below(3) || grid.channels > 4 ? 1 : grid.channels};
+    size_t *small[] = {&c.kernel_height, &c.kernel_width, &c.stride_y,  &c.stride_x,
+                       &c.dilation_y,    &c.dilation_x,   &c.output.channels};
+    for (size_t i = 0; i < COUNT(small); i++)
+        *small[i] = 1 + below(3);
+    c.pad_top = below(3);
+    c.pad_left = below(3);
+    c.output.height = 1 + below(grid.height + 1);
+    c.output.width = 1 + below(grid.width + 1);
+    c.output.channels *= c.groups;
+    size_t count = c.kernel_height * c.kernel_width * grid.channels / c.groups * c.output.channels;
+    double *filters = numbers(count, scale);
+    OK(el_network_add_conv(network, last_node(network), c, filters, random_affine(volume(c.output))));
+    return c.output;
+}
+
+static void add_pattern(el_network *network, el_grid grid, bool max, double scale)
+{
+    size_t size = volume(grid), *starts = hold((size + 1) * sizeof *starts);
+    bool rescales = !max && below(2);
+    starts[0] = 0;
+    for (size_t i = 0; i < size; i++)
+        starts[i + 1] = starts[i] + (rescales ? 1 : max + below(4));
+    size_t *columns = hold(starts[size] * sizeof *columns), source = last_node(network);
+    for (size_t t = 0; t < starts[size]; t++)
+        columns[t] = rescales ? t : below(size);
+    double *weights = numbers(starts[size], scale);
+    OK(max ? el_network_add_max(network, source, grid, starts, columns)
+           : el_network_add_sparse(network, source, grid, starts, columns, weights,
+                                   random_affine(size)));
+}
+
+static void add_activation(el_network *network)
+{
+    static const char *const names[] = {"Relu", "Relu", "Relu", "Tanh", "Silu", "Elu", "LeakyRelu"};
+    size_t choice = below(COUNT(names)), source = last_node(network);
+    size_t count = choice < 5 ? 0 : below(2) ? 1 : el_network_node_size(network, source);
+    double *alphas = numbers(count, 2);
+    for (size_t i = 0; i < count; i++)
+        alphas[i] = fabs(alphas[i]);
+    OK(el_network_add_activation(network, source, names[choice], alphas, count));
+}
+
+static el_grid add_layer(el_network *network, el_grid grid, double scale)
+{
+    size_t before = last_node(network), kind = below(6);
+    if (kind == 0)
+        grid = add_dense(network, 1 + below(40), scale);
+    else if (kind <= 2)
+        grid = add_conv(network, grid, scale);
+    else
+        add_pattern(network, grid, kind == 3, scale);
+    if (below(4))
+        add_activation(network);
+    if (kind >= 3 && below(2))
+        OK(el_network_add_sum(network, last_node(network), below(4) ? before : last_node(network)));
+    return grid;
+}
+
+/* A box round a point. */
+typedef struct {
+    double *point, *lower, *upper;
+} box;
+
+static box random_box(size_t size, double radius)
+{
+    box made = {numbers(size, 1), numbers(size, radius), numbers(size, radius)};
+    for (size_t i = 0; i < size; i++) {
+        made.lower[i] = made.point[i] - fabs(made.lower[i]);
+        made.upper[i] = made.point[i] + fabs(made.upper[i]);
+    }
+    return made;
+}
+
+static double dot(size_t size, const double *a, const double *b)
+{
+    double sum = 0;
+    for (size_t i = 0; i < size; i++)
+        sum += a[i] * b[i];
+    return sum;
+}
+
+/* el_evaluate is inexact, and may overflow. The tests in Python are the exact ones. */
+static bool at_most(double a, double b)
+{
+    return !(a > b + 1e-6 * (1 + fabs(b)));
+}
+
+static double *evaluate(const el_network *network, size_t count, const double *points)
+{
+    double *outputs = numbers(count * el_network_node_size(network, last_node(network)), 0);
+    OK(el_evaluate(network, &(el_options){0}, count, points, outputs, NULL, NULL));
+    return outputs;
+}
+
+static void question_last_node(const el_network *network, el_analysis *analysis, box in, bool tame)
+{
+    size_t node = last_node(network), size = el_network_node_size(network, node);
+    size_t count = below(8) ? below(4) : 70, target = below(node + 1), neuron = below(size);
+    double *values = evaluate(network, 1, in.point), *rows = numbers(count * size, 1);
+    double *lower = numbers(size, 0), *upper = numbers(size, 0), *least = numbers(count, 0);
+    double *slopes = numbers(count * el_network_node_size(network, target), 0);
+    OK(el_analysis_bounds(analysis, node, lower, upper));
+    for (size_t i = 0; i < size; i++) {
+        CHECK(lower[i] <= upper[i]);
+        CHECK(!tame || (at_most(lower[i], values[i]) && at_most(values[i], upper[i])));
+    }
+    OK(el_analysis_minimise(analysis, node, count, rows, least));
+    for (size_t r = 0; r < count; r++)
+        CHECK(least[r] < INFINITY && (!tame || at_most(least[r], dot(size, rows + r * size, values))));
+    OK(el_analysis_linear(analysis, node, target, count, rows, slopes, least));
+    OK(el_analysis_restrict(analysis, node, neuron, lower[neuron], upper[neuron]));
+    CHECK(el_analysis_restrict(analysis, node, size, 0, 1) == EL_ERROR_ARGUMENT);
+    CHECK(el_analysis_bounds(analysis, node + 1, lower, upper) == EL_ERROR_ARGUMENT);
+}
+
+/* One query puts the threads on its rows, and several put them on the queries. */
+static void bound_on_threads(const el_network *network, el_options options, size_t count)
+{
+    size_t inputs = el_network_node_size(network, 0), size = count * OUTPUTS;
+    box in = random_box(count * inputs, 0.05);
+    el_queries queries = {count, in.lower, in.upper, OUTPUTS, numbers(size * OUTPUTS, 1), numbers(size, 1)};
+    double *found[2];
+    for (size_t i = 0; i < 2; i++) {
+        double *all = found[i] = numbers(3 * size, 0);
+        options.threads = 1 + 3 * i;
+        OK(el_bound(network, &options, &queries,
+                    &(el_answers){all, all + size, all + 2 * size, numbers(count, 0)}));
+    }
+    CHECK(memcmp(found[0], found[1], 3 * size * sizeof(double)) == 0);
+}
+
+static void differentiate(const el_network *network, const el_options *options, size_t count)
+{
+    size_t size = count * el_network_node_size(network, 0);
+    OK(el_evaluate(network, options, count, numbers(size, 1), numbers(count * OUTPUTS, 0),
+                   numbers(count * OUTPUTS, 1), numbers(size, 0)));
+}
+
+/* Each row is `gap` above zero at the point, so a clause with a negative gap is false. */
+static size_t search(const el_network *network, el_options options, box in, double gap,
+                     unsigned flags)
+{
+    static const size_t starts[] = {0, 1, 3, 4};
+    size_t inputs = el_network_node_size(network, 0), clauses = COUNT(starts) - 1;
+    size_t count = starts[clauses];
+    double *rows = numbers(count * OUTPUTS, 1), *offsets = numbers(count, 0);
+    double *values = evaluate(network, 1, in.point);
+    bool exact = true;
+    for (size_t r = 0; r < count; r++) {
+        double value = dot(OUTPUTS, rows + r * OUTPUTS, values);
+        exact &= fabs(value) < 1e6;
+        offsets[r] = exact ? gap - value : 0;
+    }
+    el_stop *stop;
+    OK(el_stop_new(0.04, &stop));
+    options.stop = stop;
+    el_outcome outcome = {.proved = hold(clauses), .margins = numbers(count, 0),
+                          .point = numbers(inputs, 0)};
+    el_status status = el_search(network, &options, in.lower, in.upper,
+                                 &(el_property){clauses, starts, rows, offsets}, flags, &outcome);
+    CHECK(status == EL_OK || status == EL_STOPPED);
+    for (size_t c = 0; exact && gap < 0 && c < clauses; c++)
+        CHECK(!outcome.proved[c]);
+    for (size_t r = 0; r < count; r++)
+        CHECK(outcome.margins[r] < INFINITY);
+    for (size_t i = 0; outcome.found && i < inputs; i++)
+        CHECK(in.lower[i] <= outcome.point[i] && outcome.point[i] <= in.upper[i]);
+    el_stop_free(stop);
+    return outcome.branches;
+}
+
+static void refuse_and_stop(el_network *network, el_options options, box in)
+{
+    size_t count = el_network_node_count(network), inputs = el_network_node_size(network, 0);
+    double *weights = numbers(inputs, 1), lower[OUTPUTS], upper[OUTPUTS];
+    weights[below(inputs)] = NAN;
+    CHECK(el_network_add_dense(network, 0, 1, weights, (el_affine){0}) == EL_ERROR_NOT_FINITE);
+    CHECK(el_network_add_conv(network, 0, (el_conv){0}, weights, (el_affine){0}) == EL_ERROR_ARGUMENT);
+    CHECK(el_network_add_max(network, 0, (el_grid){1, 1, 1}, (size_t[]){0, 1}, &inputs) == EL_ERROR_ARGUMENT);
+    CHECK(el_network_add_activation(network, 0, "Elu", (double[]){NAN}, 1) == EL_ERROR_ARGUMENT);
+    CHECK(el_network_add_sum(network, 0, count) == EL_ERROR_ARGUMENT);
+    CHECK(el_network_node_count(network) == count);
+    el_analysis *analysis;
+    CHECK(el_analysis_new(network, &options, weights, in.upper, &analysis) == EL_ERROR_ARGUMENT);
+
+    el_stop *stop;
+    OK(el_stop_new(INFINITY, &stop));
+    CHECK(!el_stop_reached(stop));
+    el_stop_request(stop);
+    options.stop = stop;
+    el_queries queries = {.count = 1, .lower = in.lower, .upper = in.upper};
+    CHECK(el_bound(network, &options, &queries, &(el_answers){.lower = lower, .upper = upper}) == EL_STOPPED);
+    CHECK(strlen(el_status_text(EL_STOPPED)) > 0);
+    el_stop_free(stop);
+}
+
+/* A graph that grows under its analysis. Returns the branches of its searches. */
+static size_t random_round(el_options options)
+{
+    static const double scales[] = {1, 1, 1, 1, 1, 1e-30, 1e25, 1e160}, radii[] = {0, 0.02, 0.3, 1};
+    double scale = scales[below(COUNT(scales))];
+    el_grid grid = {1, 1, 1 + below(4)};
+    if (below(2)) {
+        grid.height += below(6);
+        grid.width += below(6);
+    }
+    box in = random_box(volume(grid), radii[below(COUNT(radii))]);
+    el_network *network;
+    el_analysis *analysis;
+    OK(el_network_new(grid, &network));
+    OK(el_analysis_new(network, &options, in.lower, in.upper, &analysis));
+    for (size_t layers = 1 + below(4); layers > 0; layers--) {
+        grid = add_layer(network, grid, scale);
+        question_last_node(network, analysis, in, scale <= 1);
+        OK(el_analysis_set_relaxation(analysis, below(3) ? options.relaxation : (unsigned)below(8)));
+    }
+    el_analysis_free(analysis);
+    add_dense(network, OUTPUTS, scale);
+    if (!below(4))
+        add_activation(network);
+
+    bound_on_threads(network, options, 1 + below(QUERIES));
+    differentiate(network, &options, 1 + below(70));
+    double gap = scale <= 1 && below(3) == 0 ? -0.01 : 0.1;
+    size_t branches = search(network, options, in, gap, 0);
+    branches += search(network, options, in, gap, EL_SEARCH_BRANCH | (below(2) ? EL_SEARCH_HUNT : 0));
+    refuse_and_stop(network, options, in);
+    el_network_free(network);
+    return branches;
+}
+
+/* Wide enough that threads share out the rows of one query. */
+static void wide_round(el_options options)
+{
+    el_network *network;
+    OK(el_network_new((el_grid){1, 1, 600}, &network));
+    for (int layer = 0; layer < 2; layer++) {
+        add_dense(network, 130, 1);
+        OK(el_network_add_activation(network, last_node(network), "Tanh", NULL, 0));
+    }
+    add_dense(network, OUTPUTS, 1);
+    bound_on_threads(network, options, 1);
+    differentiate(network, &options, 70);
+    el_network_free(network);
+}
+
+/* A property that takes many branches: on the inputs if they are few, and otherwise on neurons. */
+static size_t hard_round(el_options options, size_t inputs)
+{
+    el_network *network;
+    OK(el_network_new((el_grid){1, 1, inputs}, &network));
+    for (int layer = 0; layer < 3; layer++) {
+        add_dense(network, 12, 1.5);
+        OK(el_network_add_activation(network, last_node(network), "Relu", NULL, 0));
+    }
+    add_dense(network, OUTPUTS, 1);
+    size_t branches = search(network, options, random_box(inputs, 1), 0.5, EL_SEARCH_BRANCH);
+    el_network_free(network);
+    return branches;
+}
+
+int main(int argc, char **argv)
+{
+    static const int modes[] = {FE_TONEAREST, FE_DOWNWARD, FE_UPWARD, FE_TOWARDZERO};
+    size_t kernels = 0, branches = 0;
+    while (el_kernel_name(kernels))
+        kernels++;
+    for (unsigned rounds = argc > 1 ? (unsigned)atoi(argv[1]) : 60; round_number < rounds; round_number++) {
+        state = round_number;
+        int mode = modes[below(COUNT(modes))];
+        el_options options = {.kernel = el_kernel_name(round_number % kernels),
+                              .precision = (el_precision)(round_number / kernels % 3)};
+        options.relaxation = (unsigned)below(8);
+        options.float32_runtime = !below(4);
+        options.threads = below(4);
+        fesetround(mode);
+        branches += random_round(options);
+        options.threads = 3;
+        if (round_number < kernels)
+            wide_round(options);
+        if (round_number < 6 * kernels)
+            branches += hard_round(options, round_number / kernels % 2 ? 40 : 3);
+        CHECK(fegetround() == mode);
+        while (held_count)
+            free(held[--held_count]);
+    }
+    printf("%u rounds on %zu kernels, %zu branches\n", round_number, kernels, branches);
+    return 0;
+}
