@@ -5,7 +5,7 @@ DIR ?= build/ELINA
 BIN := .venv/bin
 ENGINE := $(shell find elina_ext -name '*.[ch]' -o -name '_build.py') setup.py pyproject.toml
 
-.PHONY: elina-tree run test lint clean
+.PHONY: run test lint study elina-tree clean
 
 run: .venv/.run
 	$(BIN)/eran --netname mnist_5x100_elu.onnx --epsilon 0.015 --domain deeppoly --dataset mnist
