@@ -76,8 +76,7 @@ size_t elc_add_activation(elc_element *e, size_t source, unsigned relaxation, co
 /* A node that stands for any value between two others of its size. */
 size_t elc_add_between(elc_element *e, size_t below, size_t above);
 
-/* Checks bounds that a caller vouches for. Ends that a solver's tolerance has crossed are swapped.
- */
+/* Checks bounds that a caller vouches for. Ends crossed by a solver's tolerance are swapped. */
 el_itv elc_read_bounds(elc_element *e, double lower, double upper);
 /* Meets the bounds of a node, which the running call has added, with one range for each neuron. */
 void elc_restrict(elc_element *e, size_t node, const el_itv *ranges);

@@ -51,8 +51,7 @@ static void mark(cone_ray *ray, size_t cut)
     ray->on[cut / 64] |= (uint64_t)1 << cut % 64;
 }
 
-/* A line that crosses the plane becomes a ray, and everything else slides along it into the plane.
- */
+/* A line that crosses the plane becomes a ray, and the rest slides along it into the plane. */
 static bool cut_line(cone *c, const double *normal, size_t crossing)
 {
     size_t size = c->dimensions;
@@ -99,8 +98,7 @@ static bool adjacent(const cone *c, size_t a, const size_t *near, size_t count, 
     return true;
 }
 
-/* Adds a ray for each edge from the ray `lost` to one of the first `old` that lies above the plane.
- */
+/* Adds a ray for each edge from the ray `lost` to one of the first `old` above the plane. */
 static bool cross_edges(cone *c, size_t lost, size_t old, const double *heights, size_t *near)
 {
     size_t words = c->cuts / 64 + 1, rank = c->dimensions - c->line_count, count = 0;

@@ -1,8 +1,7 @@
 /* Finds the few facets of a hull that matter most, since each row costs the caller's solver time.
  *
  * Probes are linear programs like the caller's own. The one whose answer over the rows so far is
- * farthest from its answer over the hull picks the next facet: the one that cuts off its optimum.
- */
+ * farthest from its answer over the hull picks the next facet: that which cuts off its optimum. */
 #include "fconv/lifted.h"
 #include "fconv/simplex.h"
 
@@ -100,8 +99,7 @@ static group_row leaning_objective(const lifted *l, uint64_t *state)
     return objective;
 }
 
-/* The normal of a facet above or below the hull's middle, which chance seldom hits if it is thin.
- */
+/* The normal of a facet above or below the hull's middle, which chance seldom hits. */
 static group_row facing_objective(const lifted *l, const group_row *centre, uint64_t *state)
 {
     size_t vertex = (size_t)((draw(state) + 1) / 2 * (double)l->count) % l->count;

@@ -21,8 +21,7 @@ typedef struct {
     double x[SIMPLEX_MOST];
 } simplex_basis;
 
-/* The best corner of the box. Side i is the lower end of box[i] if edges[i][i] > 0, else the upper.
- */
+/* The best corner. Side i is the lower end of box[i] if edges[i][i] > 0, else the upper. */
 simplex_basis simplex_start(size_t size, const double *w, const el_itv *box);
 
 /* Brings in a side that x breaks by `excess`. Returns false if no other can leave, which means that
