@@ -129,7 +129,8 @@ def _bench(args: argparse.Namespace) -> int:
     kind = config.get("kind", one_of(PLANNERS), "sweep")
     title = config.get("title", text, args.config.stem)
     threads = args.numproc or cpu_count()
-    plan = PLANNERS[kind](config, Choices(args.only, args.timeout, threads))
+    timeout = args.timeout and float(args.timeout)
+    plan = PLANNERS[kind](config, Choices(args.only, timeout, threads))
     baseline = read_results(args.baseline) if args.baseline else None
     if baseline and baseline.kind != kind:
         raise InputError(f"{args.baseline}: is of kind {baseline.kind}; give one of kind {kind}")

@@ -91,6 +91,16 @@ def test_instances_are_run_and_compared_with_what_is_expected(benchmark, tmp_pat
     assert "verified, but sat is expected" in capsys.readouterr().err
 
 
+def test_the_timeout_flag_takes_the_place_of_the_configs(benchmark, tmp_path, no_plots):
+    (benchmark / "instances.csv").write_text("net.onnx,holds.vnnlib,90\n")
+    config = write_config(tmp_path, kind="instances", timeout=30, benchmarks="tiny")
+
+    status, results = bench(config, tmp_path / "out", "--timeout", "40.5")
+
+    (record,) = results["records"]
+    assert (status, record["verdicts"], record["figures"]["limit_s"]) == (0, "V", 40.5)
+
+
 def test_an_instance_that_overruns_is_killed(benchmark, tmp_path, no_plots):
     (benchmark / "instances.csv").write_text("net.onnx,holds.vnnlib,0.001\n" * 2)
     config = write_config(tmp_path, kind="instances", grace=0.001, benchmarks="tiny")

@@ -259,5 +259,8 @@ el_status el_network_add_max(el_network *network, size_t source, el_grid grid, c
     el_status status = el_node_new(network, EL_MAX, source, grid, &node);
     if (status == EL_OK)
         status = pack_pattern(node, starts, columns, 1);
+    /* el_evaluate keeps the place of a window's winner in a float. */
+    if (status == EL_OK && node->fan_in > (size_t)1 << 24)
+        status = EL_ERROR_ARGUMENT;
     return el_network_finish(network, node, status);
 }
