@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from eran_driver.loaders import build, limits
-from eran_driver.loaders.formulas import Unrecognised
+from eran_driver.loaders.formulas import Unrecognised, reason
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.onnx.node import Context, Fixed, Item, Node
 from eran_driver.loaders.tensorflow import flat, fusions, images, operators, runtime
@@ -82,7 +82,7 @@ class _Walk:
         try:
             found = self._run(node, label)
         except Unrecognised as error:
-            self._refusals.setdefault(error.formula.label, str(error))
+            self._refusals.update({part.label: reason(part) for part in error.formulas})
         except _MALFORMED as error:
             known = isinstance(error, Unsupported)
             self._refusals[label] = str(error) if known else f"it is malformed ({error})"
