@@ -1,6 +1,7 @@
 """Hands the nodes of `elina_ext.graph` to the engine."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 from math import prod
 from typing import Any
 
@@ -23,6 +24,8 @@ def build(nodes: Sequence[graph.Node]) -> Any:
             check(_add(network, node))
         except OverflowError as error:
             raise ValueError(f"node {position} has a size or an index out of range") from error
+        if isinstance(node, graph.Activation) and node.spelling is not None:
+            check(lib.el_network_set_spelling(network, *astuple(node.spelling)))
     return network
 
 

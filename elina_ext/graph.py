@@ -92,12 +92,26 @@ class Sum:
     right: int
 
 
+@dataclass(frozen=True)
+class Spelling:
+    """How a float32 runtime fares on the several operators that an activation stands for.
+
+    For an input x in [lower, upper] it is off by at most absolute + relative * |x|.
+    """
+
+    lower: float
+    upper: float
+    absolute: float
+    relative: float
+
+
 @dataclass(frozen=True, eq=False)
 class Activation:
     source: int
     name: str
     parameters: tuple[float, ...] | Floats = ()
     """One set for the whole node, or [neurons, parameters]."""
+    spelling: Spelling | None = None
 
 
 Node = Input | Dense | Conv | Sparse | Max | Sum | Activation

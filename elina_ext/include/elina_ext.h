@@ -76,6 +76,11 @@ el_status el_network_add_sum(el_network *network, size_t left, size_t right);
 /* `count` parameters in all: one set for the whole node, or one set after another for each neuron. */
 el_status el_network_add_activation(el_network *network, size_t source, const char *name,
                                     const double *parameters, size_t count);
+/* Says that the last node, an activation, stands for several operators. As a float32 runtime
+ * executes those, they are off by at most absolute + relative * |x| for an input x in [lower, upper],
+ * and by any amount outside it. Only `float32_runtime` reads this. */
+el_status el_network_set_spelling(el_network *network, double lower, double upper, double absolute,
+                                  double relative);
 
 /* ---- Options ------------------------------------------------------------------------------- */
 

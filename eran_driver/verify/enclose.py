@@ -18,6 +18,8 @@ from eran_driver.verify.settings import Settings
 _MOST_DIFFERENCES = 1024
 _SMALLEST_SHARE = 1e-30
 """A Softmax output above this is far from underflow in float32."""
+_SMALLEST_LOG = math.log(_SMALLEST_SHARE)
+"""Below this, a LogSoftmax that is written as Log after Softmax may give minus infinity."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,9 @@ def enclose(
     if options.float32_runtime:
         if model.tail.name == "Softmax":
             direct &= ~((rows > 0) & (low[:, None] < _SMALLEST_SHARE)).any(axis=-1)
+        else:
+            at_risk = (rows > 0) | ((rows < 0) & (offsets != 0)[..., None])
+            direct &= ~(at_risk & (low[:, None] < _SMALLEST_LOG)).any(axis=-1)
         direct &= np.isfinite(slack)
         with np.errstate(invalid="ignore"):
             allowance = 2 * slack * np.abs(rows).sum(axis=-1)
@@ -121,7 +126,10 @@ def tail_bounds(
         low[:, tail.groups], high[:, tail.groups] = bounds(least, -least.swapaxes(-1, -2))
     if options.float32_runtime and tail.name == "Softmax":
         return np.maximum(low * (1 - 2.0**-20) - 2.0**-120, 0), high + 2.0**-20, slack
-    return low - slack, high + slack, slack
+    low, high = low - slack, high + slack
+    if options.float32_runtime:
+        return np.where(low < _SMALLEST_LOG, -np.inf, low), np.maximum(high, _SMALLEST_LOG), slack
+    return low, high, slack
 
 
 def compares_logits(tail: Tail, rows: Floats, offsets: Floats) -> Bools:

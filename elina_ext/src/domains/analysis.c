@@ -21,6 +21,26 @@ static bool allocate_layer(el_layer *layer, const el_node *node)
     return true;
 }
 
+/* Each scale that a runtime folds into a sum rounds the sum's weights again, and each addend that
+ * it moves there rounds the partial sums. Those may be far larger than the result, so the later
+ * node's own error does not cover this. */
+static void count_folds(el_analysis *analysis)
+{
+    enum { PER_SCALE = 4 }; /* a batch normalisation adds, takes a root, divides and multiplies */
+    el_layer *layers = analysis->layers;
+    for (size_t n = analysis->network->count; n-- > 1;) {
+        const el_node *node = analysis->network->nodes[n];
+        bool sum = node->kind == EL_SUM;
+        if (!sum && !(node->kind == EL_SPARSE && node->fan_in <= 1))
+            continue;
+        size_t folds = layers[n].refolded + (sum ? 1 : node->copies ? 0 : PER_SCALE);
+        size_t sources[] = {node->source, sum ? node->other : node->source};
+        for (int k = 0; k < 2; k++)
+            if (layers[sources[k]].refolded < folds)
+                layers[sources[k]].refolded = folds;
+    }
+}
+
 el_status el_analysis_grow(el_analysis *analysis)
 {
     size_t count = analysis->network->count;
@@ -40,6 +60,8 @@ el_status el_analysis_grow(el_analysis *analysis)
         if (!allocate_layer(&layers[analysis->allocated],
                             analysis->network->nodes[analysis->allocated]))
             return EL_ERROR_MEMORY;
+    if (analysis->options.float32_runtime)
+        count_folds(analysis);
     return EL_OK;
 }
 
@@ -119,9 +141,7 @@ void el_analysis_start(el_analysis *analysis, const double *lower, const double 
     analysis->overflowed = EL_NONE;
     analysis->strained = analysis->empty = false;
     for (size_t i = 0; i < size; i++) {
-        input->bounds[i] = (el_itv){lower[i], upper[i]};
-        if (analysis->options.float32_runtime)
-            input->bounds[i] = (el_itv){-(double)(float)-lower[i], (float)upper[i]};
+        input->bounds[i] = el_input_range(&analysis->options, lower[i], upper[i]);
         input->cuts[i] = (el_itv){0, 0};
         input->tight[i] = true;
     }

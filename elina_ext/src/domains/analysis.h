@@ -30,6 +30,7 @@ typedef struct {
     bool *live;            /* false only for a neuron that is zero on the whole box */
     bool *tight;           /* back-substitution has been tried */
     unsigned relaxation;   /* the flags that were in force when the node was analysed */
+    size_t refolded;       /* roundings that a runtime adds to its terms by folding later nodes in */
     double dust;
     double peak; /* bounds the magnitude of every neuron */
 } el_layer;
@@ -59,6 +60,13 @@ el_status el_analysis_make(const el_network *network, const el_options *options,
 
 /* Whether lower <= upper throughout, which excludes NaN. */
 bool el_box_valid(size_t size, const double *lower, const double *upper);
+
+/* What the network receives for a point of [lower, upper]. A float32 runtime rounds it first. */
+static inline el_itv el_input_range(const el_options *options, double lower, double upper)
+{
+    return options->float32_runtime ? (el_itv){-(double)(float)-lower, (float)upper}
+                                    : (el_itv){lower, upper};
+}
 
 /* Forgets everything, and starts on a valid box. */
 void el_analysis_start(el_analysis *analysis, const double *lower, const double *upper);
@@ -99,6 +107,13 @@ bool el_too_rough(const el_analysis *analysis);
 static inline double el_magnitude(el_itv x)
 {
     return x.hi > -x.lo ? x.hi : -x.lo;
+}
+
+/* Bounds how far a neuron may be from its activation of an input in x. */
+static inline double el_activation_error(const el_analysis *analysis, const el_node *node,
+                                         size_t neuron, el_itv x)
+{
+    return analysis->options.float32_runtime ? el_node_runtime_error(node, neuron, x) + 0x1p-126 : 0;
 }
 
 /* Meets *bounds with `more`, in which NaN says nothing. */

@@ -16,11 +16,11 @@ static double growth(size_t n, double unit)
 }
 
 /* Bounds the relative error of each term, in any sum of a float32 runtime that holds this node. */
-static double runtime_growth(const el_analysis *analysis, const el_node *node)
+static double runtime_growth(const el_analysis *analysis, const el_node *node, const el_layer *layer)
 {
     if (!analysis->options.float32_runtime || node->copies)
         return 0;
-    return growth(node->fused + RUNTIME_SPARE_ROUNDINGS, 0x1p-24);
+    return growth(node->fused + layer->refolded + RUNTIME_SPARE_ROUNDINGS, 0x1p-24);
 }
 
 /* Bounds what underflow in the coefficients over the source can change a row's value by. */
@@ -94,7 +94,7 @@ static el_status enclose_affine(el_analysis *analysis, const el_node *node, el_l
     double peak = analysis->layers[node->source].peak, terms = (double)node->fan_in;
     double relative = node->weights[type].relative;
     double absolute = node->weights[type].absolute * terms * peak;
-    double runtime = runtime_growth(analysis, node);
+    double runtime = runtime_growth(analysis, node, layer);
     double flushed = runtime ? 4 * (terms + RUNTIME_SPARE_ROUNDINGS) * (peak + 1) * 0x1p-126 : 0;
     double rounding = node->copies && node->fan_out == 1 ? 0 : growth(node->fan_out + 1, el_unit(type));
     for (size_t i = 0; status == EL_OK && i < node->size; i++) {
@@ -120,7 +120,7 @@ static void enclose_sum(el_analysis *analysis, const el_node *node, el_layer *la
 {
     const el_itv *left = analysis->layers[node->source].bounds;
     const el_itv *right = analysis->layers[node->other].bounds;
-    double runtime = runtime_growth(analysis, node);
+    double runtime = runtime_growth(analysis, node, layer);
     for (size_t i = 0; i < node->size; i++) {
         double total = el_magnitude(left[i]) + el_magnitude(right[i]);
         double error = runtime ? runtime * total + 4 * 0x1p-126 : 0;
@@ -168,7 +168,7 @@ static void enclose_activation(el_analysis *analysis, const el_node *node, el_la
         el_relaxation lines = el_relax(f, layer->relaxation, source[i]);
         double m = el_magnitude(source[i]), error = flush_error(analysis, lines.range);
         if (analysis->options.float32_runtime)
-            error += el_runtime_error(f, source[i]);
+            error += el_node_runtime_error(node, i, source[i]);
         parallel &= lines.below.slope == lines.above.slope;
         el_itv charges = {
             narrow_slope(type, &lines.below.slope, lines.below.slope == 1 ? 0 : el_unit(type), m),

@@ -183,3 +183,26 @@ el_status el_network_add_activation(el_network *network, size_t source, const ch
     }
     return el_network_finish(network, node, status);
 }
+
+el_status el_network_set_spelling(el_network *network, double lower, double upper, double absolute,
+                                  double relative)
+{
+    el_node *node = network ? network->nodes[network->count - 1] : NULL;
+    if (!node || node->kind != EL_ACTIVATION || !(lower <= upper) || !(absolute >= 0) ||
+        !(relative >= 0 && relative < INFINITY))
+        return EL_ERROR_ARGUMENT;
+    node->spelling = (el_spelling){true, {lower, upper}, absolute, relative};
+    return EL_OK;
+}
+
+double el_node_runtime_error(const el_node *node, size_t neuron, el_itv x)
+{
+    const el_spelling *spelling = &node->spelling;
+    double whole = el_runtime_error(el_node_function(node, neuron), x);
+    if (!spelling->given)
+        return whole;
+    if (x.lo < spelling->reach.lo || x.hi > spelling->reach.hi)
+        return INFINITY;
+    /* A runtime may recognise the activation too, and run it as one operator. */
+    return el_greater(whole, spelling->absolute + spelling->relative * el_itv_magnitude(x));
+}

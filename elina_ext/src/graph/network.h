@@ -24,6 +24,13 @@ typedef struct {
     int32_t *rows, *columns;
 } el_contacts;
 
+/* See el_network_set_spelling. */
+typedef struct {
+    bool given;
+    el_itv reach;
+    double absolute, relative;
+} el_spelling;
+
 typedef struct {
     el_kind kind;
     el_grid grid;
@@ -54,6 +61,7 @@ typedef struct {
     const el_activation *activation;
     double *parameters;
     size_t parameter_stride;
+    el_spelling spelling;
 } el_node;
 
 struct el_network {
@@ -82,5 +90,8 @@ static inline el_function el_node_function(const el_node *node, size_t neuron)
 {
     return (el_function){node->activation, node->parameters + neuron * node->parameter_stride};
 }
+
+/* As el_runtime_error, for one neuron of an activation node, however its file spells it. */
+double el_node_runtime_error(const el_node *node, size_t neuron, el_itv x);
 
 #endif

@@ -5,8 +5,10 @@
 bool el_control_hull(const el_controls *controls, size_t control, el_itv domain, el_hull *hull)
 {
     const el_analysis *analysis = controls->analysis;
+    const el_control *c = &controls->all[control];
+    double error = el_activation_error(analysis, analysis->network->nodes[c->node], c->neuron, domain);
     return el_hull_make(hull, analysis->kernel->type, el_control_function(controls, control), domain,
-                        analysis->options.float32_runtime);
+                        error);
 }
 
 /* Brings the polygons and the cuts of one activation node up to date. */

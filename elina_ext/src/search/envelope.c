@@ -72,7 +72,7 @@ static void add_neuron(bound *b, uint32_t neuron, double a, size_t count, const 
     el_itv domain = source->bounds[neuron], offset = source->cuts[neuron];
     el_line lines[2];
     bool bends = el_hinge(f, domain, lines);
-    double error = b->analysis->options.float32_runtime ? el_runtime_error(f, domain) + 0x1p-126 : 0;
+    double error = el_activation_error(b->analysis, node, neuron, domain);
     for (int k = 0; bends && k < 2; k++)
         lines[k].cut = a > 0 ? lines[k].cut + error : -(error - el_cuts(f, lines[k].slope, domain).lo);
     if (!bends)

@@ -111,7 +111,7 @@ double el_hull_gap(const el_hull *hull, el_type type, el_function f, double x, b
     return fmax(above ? gap : -gap, 0);
 }
 
-bool el_hull_make(el_hull *hull, el_type type, el_function f, el_itv domain, bool runtime)
+bool el_hull_make(el_hull *hull, el_type type, el_function f, el_itv domain, double error)
 {
     el_relaxation lines = el_relax(f, 0, domain);
     *hull = (el_hull){.domain = domain, .slopes = {lines.below.slope, lines.above.slope}};
@@ -128,7 +128,6 @@ bool el_hull_make(el_hull *hull, el_type type, el_function f, el_itv domain, boo
         add_tangents(&all, derivatives);
     }
 
-    double error = runtime ? el_runtime_error(f, domain) + 0x1p-126 : 0;
     bool finite = true;
     for (size_t i = 0; i < all.count; i++) {
         el_itv cuts = el_cuts(f, all.slopes[i], domain);

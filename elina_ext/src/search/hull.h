@@ -23,9 +23,8 @@ typedef struct {
     } fields; /* as kernel.h lays out; the last vertex is repeated to the end */
 } el_hull;
 
-/* With `runtime`, the error is that of a float32 runtime; otherwise it is zero. Returns false after
- * an overflow. Rounding: FE_UPWARD. */
-bool el_hull_make(el_hull *hull, el_type type, el_function f, el_itv domain, bool runtime);
+/* Returns false after an overflow. Rounding: FE_UPWARD. */
+bool el_hull_make(el_hull *hull, el_type type, el_function f, el_itv domain, double error);
 
 /* About how far the polygon lies above (or below) the graph at x. */
 double el_hull_gap(const el_hull *hull, el_type type, el_function f, double x, bool above);

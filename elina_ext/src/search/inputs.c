@@ -5,6 +5,7 @@
  * and the rest is halved. */
 #include "domains/blocks.h"
 #include "search/influence.h"
+#include "search/planes.h"
 #include "search/queue.h"
 #include "search/search.h"
 #include "support/parallel.h"
@@ -30,11 +31,12 @@ typedef struct {
     double *scores;  /* for each input: what halving it should gain */
     el_itv *clipped, *kept; /* boxes: of one clause, and round those of all */
     double *points;  /* two for each branch of a batch */
+    double *guess, *worst_guess; /* where a clause, and the worst clause, seems most broken */
 } desk;
 
 typedef struct {
     el_search_state *search;
-    size_t inputs, neurons;
+    size_t limit, inputs, neurons;
     desk *desks;
 } task;
 
@@ -163,16 +165,22 @@ static leftover close_clauses(const task *t, desk *at, branch *b, const el_analy
             row = bound < least ? k : row;
             least = fmin(least, bound);
         }
-        for (size_t i = 0; i < t->inputs; i++)
+        for (size_t i = 0; i < t->inputs; i++) {
             at->clipped[i] = (el_itv){b->lower[i], b->upper[i]};
-        b->open[c] = !(least < 0) && clip(t, at, first, end);
+            at->guess[i] = at->slopes[row * t->inputs + i] > 0 ? b->upper[i] : b->lower[i];
+        }
+        el_planes planes = {end - first, t->inputs, at->slopes + first * t->inputs, at->cuts + first};
+        b->open[c] = !(least < 0) && clip(t, at, first, end) &&
+                     !(planes.count > 1 && el_planes_exclude(planes, at->clipped, at->guess));
         first = end;
         for (size_t i = 0; b->open[c] && i < t->inputs; i++)
             at->kept[i] = !left.open ? at->clipped[i]
                                      : (el_itv){fmin(at->kept[i].lo, at->clipped[i].lo),
                                                 fmax(at->kept[i].hi, at->clipped[i].hi)};
-        if (b->open[c] && least >= left.bound)
+        if (b->open[c] && least >= left.bound) {
             left = (leftover){true, row, least};
+            memcpy(at->worst_guess, at->guess, t->inputs * sizeof *at->guess);
+        }
     }
     for (size_t i = 0; left.open && i < t->inputs; i++) {
         b->lower[i] = at->kept[i].lo;
@@ -238,7 +246,7 @@ static el_status examine(const task *t, desk *at, branch *b, bool *open, size_t 
     const double *slopes = at->slopes + left.row * t->inputs;
     for (size_t i = 0; i < t->inputs; i++) {
         points[i] = middle(b, i);
-        points[t->inputs + i] = slopes[i] > 0 ? b->upper[i] : b->lower[i];
+        points[t->inputs + i] = at->worst_guess[i];
         at->scores[i] = (fabs(slopes[i]) + 0x1p-100) * (b->upper[i] - b->lower[i]);
     }
     status = el_add_influence(at->analyses[type], (uint32_t)at->rows[left.row], b->lower, b->upper,
@@ -267,7 +275,7 @@ static el_status expand(void *context, el_queue *queue, el_branch **branches, si
     }
     double nearness[2 * BATCH];
     el_status status = el_search_try(t->search, 2 * left_count, at->points, nearness);
-    if (stuck || t->search->found) {
+    if (stuck || t->search->found || t->search->branches > t->limit) {
         el_queue_give_up(queue);
         return status;
     }
@@ -290,8 +298,11 @@ static branch *root(const task *t)
     branch *b = branch_new(t);
     if (!b)
         return NULL;
-    memcpy(b->lower, search->lower, t->inputs * sizeof *b->lower);
-    memcpy(b->upper, search->upper, t->inputs * sizeof *b->upper);
+    for (size_t i = 0; i < t->inputs; i++) {
+        el_itv range = el_input_range(&search->options, search->lower[i], search->upper[i]);
+        b->lower[i] = range.lo;
+        b->upper[i] = range.hi;
+    }
     for (size_t i = 0; i < t->neurons; i++)
         b->known[i] = (el_itv){-INFINITY, INFINITY};
     for (size_t c = 0; c < search->property->clause_count; c++)
@@ -305,9 +316,11 @@ static bool furnish(desk *at, size_t inputs, size_t rows)
                  .cuts = calloc(rows, sizeof(double)), .noise = calloc(rows, sizeof(double)),
                  .scores = calloc(inputs, sizeof(double)), .clipped = calloc(inputs, sizeof(el_itv)),
                  .kept = calloc(inputs, sizeof(el_itv)),
-                 .points = calloc(2 * BATCH * inputs, sizeof(double))};
+                 .points = calloc(2 * BATCH * inputs, sizeof(double)),
+                 .guess = calloc(inputs, sizeof(double)),
+                 .worst_guess = calloc(inputs, sizeof(double))};
     return at->rows && at->slopes && at->cuts && at->noise && at->scores && at->clipped &&
-           at->kept && at->points;
+           at->kept && at->points && at->guess && at->worst_guess;
 }
 
 static void clear(desk *at)
@@ -315,16 +328,16 @@ static void clear(desk *at)
     for (int type = 0; type < EL_TYPE_COUNT; type++)
         el_analysis_free(at->analyses[type]);
     void *parts[] = {at->rows,   at->slopes,  at->cuts, at->noise,
-                     at->scores, at->clipped, at->kept, at->points};
+                     at->scores, at->clipped, at->kept, at->points, at->guess, at->worst_guess};
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
         free(parts[i]);
 }
 
-el_status el_split_inputs(el_search_state *search)
+el_status el_split_inputs(el_search_state *search, size_t limit)
 {
     const el_network *network = search->network;
     size_t threads = el_thread_count(&search->options);
-    task t = {search, network->nodes[0]->size, 0, calloc(threads, sizeof(desk))};
+    task t = {search, limit, network->nodes[0]->size, 0, calloc(threads, sizeof(desk))};
     for (size_t n = 1; n < network->count; n++)
         t.neurons += network->nodes[n]->size;
     bool ready = t.desks, closed = false;

@@ -14,15 +14,10 @@ enum { CANDIDATES = 2, STEPS = 10, HUNT_EVERY = 8 };
 static const double PACE = 0.08;
 
 typedef struct {
-    size_t control;
-    el_hull hull;
-} split;
-
-typedef struct {
     el_branch head; /* its urgency is the bound */
     size_t candidate_count, candidates[CANDIDATES];
     size_t split_count;
-    split *splits;   /* at most one for a control */
+    el_split *splits; /* at most one for a control */
     double *weights; /* on the rows of the clause */
     float *tuned;    /* [control][EL_TUNED_COUNT] */
 } branch;
@@ -37,7 +32,7 @@ typedef struct {
 /* One half of one candidate split of a branch. */
 typedef struct {
     const branch *parent;
-    split added;
+    el_split added;
 } trial;
 
 static const el_hull *hull_in(const el_controls *controls, const branch *b, size_t control)
@@ -83,16 +78,16 @@ static void choose_candidates(el_ascent *ascent, size_t lane, branch *b)
 static branch *branch_from(el_ascent *ascent, size_t lane, const trial *from)
 {
     size_t controls = ascent->controls->count, inherited = from ? from->parent->split_count : 0;
-    size_t bytes = sizeof(branch) + (inherited + 1) * sizeof(split) +
+    size_t bytes = sizeof(branch) + (inherited + 1) * sizeof(el_split) +
                    ascent->longest * sizeof(double) + controls * EL_TUNED_COUNT * sizeof(float);
     branch *b = malloc(bytes);
     if (!b)
         return NULL;
-    *b = (branch){.head = {ascent->best[lane], bytes, 0}, .splits = (split *)(b + 1)};
+    *b = (branch){.head = {ascent->best[lane], bytes, 0}, .splits = (el_split *)(b + 1)};
     b->weights = (double *)(b->splits + inherited + 1);
     b->tuned = (float *)(b->weights + ascent->longest);
     if (from) { /* in the order of the controls, with the new split in place of any older one */
-        const split *old = from->parent->splits, *end = old + inherited;
+        const el_split *old = from->parent->splits, *end = old + inherited;
         for (; old < end && old->control < from->added.control; old++)
             b->splits[b->split_count++] = *old;
         b->splits[b->split_count++] = from->added;
@@ -125,7 +120,7 @@ static el_status load_lanes(el_ascent *ascent, const trial *trials)
         for (size_t k = 0; k < ascent->longest; k++)
             ascent->weights[lane * ascent->longest + k] = (el_weight){parent->weights[k], 0.1, 0};
         for (size_t s = 0; status == EL_OK && s <= parent->split_count; s++) {
-            const split *next = s < parent->split_count ? &parent->splits[s] : &trials[lane].added;
+            const el_split *next = s < parent->split_count ? &parent->splits[s] : &trials[lane].added;
             status = el_ascent_restrict(ascent, next->control, lane, &next->hull);
         }
     }
@@ -190,27 +185,37 @@ static el_status expand(void *context, el_queue *queue, el_branch **branches, si
     trial trials[EL_MAX_LANES];
     size_t starts[EL_MAX_BATCH + 1] = {0};
     bool stuck = t->search->found || (t->expanded += count) > t->limit;
+    el_status status = EL_OK;
+    size_t parents = 0;
     for (size_t b = 0; !stuck && b < count; b++) {
-        starts[b + 1] = starts[b] + plan_trials(ascent->controls, (branch *)branches[b], trials + starts[b]);
-        stuck = starts[b + 1] == starts[b];
+        const branch *next = (branch *)branches[b];
+        size_t lanes = plan_trials(ascent->controls, next, trials + starts[parents]);
+        if (lanes) {
+            starts[parents + 1] = starts[parents] + lanes;
+            parents++;
+        } else {
+            bool closed;
+            status = el_solve_leaf(t->search, ascent, t->clause, next->split_count, next->splits, &closed);
+            stuck = !closed;
+        }
     }
-    if (stuck) {
+    if (stuck)
         el_queue_give_up(queue);
-        return EL_OK;
-    }
-    t->search->branches += 2 * count;
+    if (stuck || !parents)
+        return status;
+    t->search->branches += 2 * parents;
 
-    el_goal goal = {.count = starts[count]};
+    el_goal goal = {.count = starts[parents]};
     for (size_t lane = 0; lane < goal.count; lane++)
         goal.clauses[lane] = t->clause;
-    el_status status = el_ascent_begin(ascent, &goal);
+    status = el_ascent_begin(ascent, &goal);
     if (status == EL_OK)
         status = load_lanes(ascent, trials);
     if (status == EL_OK)
         status = el_ascent_run(ascent, STEPS, PACE);
 
     size_t open[2 * EL_MAX_BATCH], open_count = 0;
-    for (size_t b = 0; status == EL_OK && b < count; b++) {
+    for (size_t b = 0; status == EL_OK && b < parents; b++) {
         size_t pair = best_pair(ascent, starts[b], starts[b + 1]);
         for (size_t lane = pair; status == EL_OK && lane < pair + 2; lane++)
             if (!(ascent->best[lane] < 0)) {

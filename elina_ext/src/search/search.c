@@ -8,6 +8,8 @@
 
 enum {
     FEW_INPUTS = 8, /* with at most this many that vary, the box is split and not the neurons */
+    FEW_CONTROLS = 24, /* with at most this many, neurons take over after MANY_BOXES */
+    MANY_BOXES = 10000,
     CLAUSE_STEPS = 20
 };
 
@@ -126,10 +128,11 @@ static el_status optimise(task *t)
     return status;
 }
 
-/* Copies the bounds of every node but the input to `saved`, or back from it. */
+/* Copies the bounds of every node to `saved`, or back from it. The input's are among them, as an
+ * activation may read it directly. */
 static void copy_bounds(el_analysis *analysis, el_itv *saved, bool restore)
 {
-    for (size_t n = 1; n < analysis->network->count; saved += analysis->network->nodes[n++]->size) {
+    for (size_t n = 0; n < analysis->network->count; saved += analysis->network->nodes[n++]->size) {
         el_itv *bounds = analysis->layers[n].bounds;
         memcpy(restore ? bounds : saved, restore ? saved : bounds,
                analysis->network->nodes[n]->size * sizeof *saved);
@@ -151,7 +154,7 @@ static el_status decide_clauses(task *t)
 {
     el_search_state *search = &t->state;
     size_t neurons = 0;
-    for (size_t n = 1; n < search->network->count; n++)
+    for (size_t n = 0; n < search->network->count; n++)
         neurons += search->network->nodes[n]->size;
     el_itv *saved = malloc(neurons * sizeof *saved);
     el_status status = saved ? choose_controls(search) : EL_ERROR_MEMORY;
@@ -205,11 +208,16 @@ static el_status run(void *context, size_t index, size_t worker)
     if (!take_stock(t) || status != EL_OK)
         return status;
     bool by_neurons = search->branch ? varying > FEW_INPUTS : is_near_miss(t, first_bound);
+    if (search->branch && !by_neurons && search->controls.count <= FEW_CONTROLS) {
+        /* Such a network is often flat in some directions, along which boxes multiply. */
+        status = el_split_inputs(search, MANY_BOXES);
+        by_neurons = status == EL_OK && !search->found;
+    }
     if (by_neurons && search->analysis->overflowed == EL_NONE)
         status = decide_clauses(t);
     /* Splitting the box decides what is left in the end, even where neurons cannot. */
     if (status == EL_OK && search->branch && !search->found && worst_clause(t) != EL_NONE)
-        status = el_split_inputs(search);
+        status = el_split_inputs(search, SIZE_MAX);
     return status;
 }
 

@@ -20,6 +20,12 @@ typedef struct {
     atomic_size_t branches;
 } el_search_state;
 
+/* A control's polygon on a part of its interval. */
+typedef struct {
+    size_t control;
+    el_hull hull;
+} el_split;
+
 static inline el_clause el_search_clause(const el_search_state *search, size_t index)
 {
     const size_t *starts = search->property->clause_starts;
@@ -50,7 +56,13 @@ el_status el_try_envelope(el_search_state *search, bool *proved);
 /* Branch and bound over neurons, from lane 0 of the first ascent, for at most `limit` branches. */
 el_status el_split_neurons(el_search_state *search, size_t limit, bool *proved);
 
-/* Branch and bound over the box, for all the open clauses at once. */
-el_status el_split_inputs(el_search_state *search);
+/* Tries to prove a clause, or else to break it, at the points where all the splits hold. They are
+ * in the order of their controls. It is exact if they leave every neuron affine. */
+el_status el_solve_leaf(el_search_state *search, el_ascent *ascent, el_clause clause,
+                        size_t split_count, const el_split *splits, bool *closed);
+
+/* Branch and bound over the box, for all the open clauses at once. It gives up when the search has
+ * made more than `limit` branches. */
+el_status el_split_inputs(el_search_state *search, size_t limit);
 
 #endif

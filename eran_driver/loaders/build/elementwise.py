@@ -116,7 +116,9 @@ def blurred(x: Tensor, slack: float) -> Tensor:
     return x
 
 
-def activation(x: Tensor, name: str, *parameters: Any) -> Tensor:
+def activation(
+    x: Tensor, name: str, *parameters: Any, spelling: graph.Spelling | None = None
+) -> Tensor:
     """The engine's activation of that name. A parameter may be an array that broadcasts to x."""
     x = packed(x)
     columns = [Order(x.index, x.grid).flat(np.asarray(value, np.float64)) for value in parameters]
@@ -128,9 +130,10 @@ def activation(x: Tensor, name: str, *parameters: Any) -> Tensor:
         except ValueError:
             raise Unsupported(f"{name} cannot be analysed with the parameters {values}") from None
     if all((column == column[0]).all() for column in columns):
-        node = graph.Activation(x.source, name, tuple(float(column[0]) for column in columns))
+        shared = tuple(float(column[0]) for column in columns)
+        node = graph.Activation(x.source, name, shared, spelling)
     else:
-        node = graph.Activation(x.source, name, np.stack(columns, axis=1))
+        node = graph.Activation(x.source, name, np.stack(columns, axis=1), spelling)
     return Tensor(x.draft, x.draft.append(node, x.grid), x.index)
 
 

@@ -14,6 +14,7 @@ from eran_driver.loaders import build
 from eran_driver.loaders.build import Rounded, Tensor
 from eran_driver.loaders.build.elementwise import shape_of
 from eran_driver.loaders.formulas.algebra import Formula, Operand
+from eran_driver.loaders.formulas.drift import spelling
 from eran_driver.loaders.formulas.forms import Match, recognise
 from eran_driver.loaders.formulas.rectifiers import leaky
 from eran_driver.loaders.limits import Unsupported
@@ -96,8 +97,10 @@ class Formulas:
 
     def _build(self, formula: Formula) -> Tensor | list[Formula]:
         """The formula's tensor, or the operators in it that are at fault."""
-        if match := self._match(formula):
-            return match[1].built_on(match[0]).broadcast_to(formula.shape)
+        if found := self._match(formula):
+            base, match = found
+            built = match.built_on(base, spelling(formula, base, self._recipes, match))
+            return built.broadcast_to(formula.shape)
         faults: list[Formula] = []
         parts: list[Operand] = []
         for part in formula.operands:

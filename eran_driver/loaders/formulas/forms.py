@@ -9,6 +9,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from elina_ext.graph import Spelling
 from eran_driver.loaders import build
 from eran_driver.loaders.build import Tensor
 from eran_driver.loaders.build.elementwise import blurred
@@ -36,8 +37,9 @@ class Match:
     stretch: Fraction = _UNIT
     slack: float = 0.0
 
-    def built_on(self, x: Tensor) -> Tensor:
-        x = build.activation(_scaled(x, self.stretch), self.name, *self.parameters)
+    def built_on(self, x: Tensor, spelling: Spelling) -> Tensor:
+        x = _scaled(x, self.stretch)
+        x = build.activation(x, self.name, *self.parameters, spelling=spelling)
         return _scaled(blurred(x, self.slack) if self.slack else x, self.scale)
 
 

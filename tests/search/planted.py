@@ -1,0 +1,111 @@
+"""Properties that fail only in a tiny part of a box, and their twins that hold."""
+
+import time
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+from gmpy2 import mpq
+
+from elina_ext import graph
+from elina_ext.core import Network, Options, Stop
+from elina_ext.search import search
+from tests.activations.oracles import USUAL
+from tests.engine.graphs import Exact, exact_dot
+
+PATIENCE = 60
+"""Seconds after which a search that should succeed is taken to hang."""
+
+
+def layered(seed, sizes, name="Relu", gain=1.5):
+    """Dense layers with an activation between them. Log gets positive inputs."""
+    rng, nodes = np.random.default_rng(seed), [graph.Input((1, 1, sizes[0]))]
+    for inputs, outputs in pairwise(sizes):
+        weights = rng.normal(size=(outputs, inputs)) * gain / np.sqrt(inputs)
+        bias = rng.normal(size=outputs) / 4
+        if name == "Log":
+            bias = np.abs(weights).sum(axis=1) * (1 if len(nodes) == 1 else 3) + 0.3
+        nodes.append(graph.Dense(source=len(nodes) - 1, weights=weights, bias=bias))
+        parameters = (-0.5, 0.5) if name == "Clip" else USUAL[name]
+        nodes.append(graph.Activation(len(nodes) - 1, name, parameters))
+    return nodes[:-1]
+
+
+@dataclass
+class Clause:
+    """An "or" of rows . y + offset > 0. It is broken at `point`, but holds by `gap` more."""
+
+    rows: np.ndarray
+    offsets: np.ndarray
+    gap: float
+    point: np.ndarray
+
+    def eased(self):
+        return replace(self, offsets=self.offsets + self.gap)
+
+    def scaled(self, power_of_two):
+        return replace(self, rows=self.rows * power_of_two, offsets=self.offsets * power_of_two)
+
+
+class Problem:
+    def __init__(self, nodes, radius=1.0):
+        self.nodes, self.network, self.exact = nodes, Network(nodes), Exact(nodes)
+        self.upper = np.full(self.network.inputs, radius)
+        self.lower = -self.upper
+
+    def lowest(self, score):
+        """Where `score` of the outputs is about least, and its spread over the box."""
+        rng, width = np.random.default_rng(0), self.upper - self.lower
+        points = self.lower + width * rng.uniform(-0.5, 1.5, (1500, len(width)))
+        spread = None
+        for step in 0.5 * 0.8 ** np.arange(36):
+            points = points.clip(self.lower, self.upper)
+            scores = score(self.network.evaluate(points, Options(precision="float64")))
+            spread = spread or np.ptp(scores)
+            best = points[np.argsort(scores)[:30]]
+            moves = rng.normal(size=(300, len(width))) * (rng.random((300, len(width))) < 0.6)
+            points = np.concatenate([best, np.tile(best, (10, 1)) + step * width * moves])
+        return best[0], spread
+
+    def plant(self, rows, share=0.01):
+        """Offsets for which the best point found breaks the clause by one rounding error."""
+        rows = np.array(rows, dtype=float, ndmin=2)
+        centre = self.network.evaluate([(self.lower + self.upper) / 2])[0]
+        point, spread = self.lowest(lambda outputs: ((outputs - centre) @ rows.T).max(axis=1))
+        values = [exact_dot(row, self.exact(point)[-1]) for row in rows]
+        levels = rows @ centre
+        top = max(float(value) - level for value, level in zip(values, levels, strict=True))
+        offsets = -(levels + top)
+        while any(value + mpq(at) > 0 for value, at in zip(values, offsets, strict=True)):
+            offsets = np.nextafter(offsets, -np.inf) - 1e-16 * spread
+        return Clause(rows, offsets, share * spread, point)
+
+    def search(self, clauses, seconds=PATIENCE, branch=True, hunt=False, **options):
+        return search(
+            self.network,
+            self.lower,
+            self.upper,
+            np.concatenate([clause.rows for clause in clauses]),
+            np.concatenate([clause.offsets for clause in clauses]),
+            np.cumsum([0, *(len(clause.rows) for clause in clauses)]),
+            Options(stop=Stop(seconds), **options),
+            branch=branch,
+            hunt=hunt,
+        )
+
+    def check(self, broken, others=(), **options):
+        """Proves the eased clause, and then gives the broken one several times as long.
+
+        `others` are true clauses that go with it. Returns the outcome of the proof.
+        """
+        started = time.monotonic()
+        proof = self.search([*others, broken.eased()], **options)
+        assert proof.proved.all()
+        seconds = 0.02 + 3 * (time.monotonic() - started)
+        failure = self.search([*others, broken], seconds, **options)
+        assert not failure.proved[-1] and failure.point is None
+        outputs = self.exact(broken.point)[-1]
+        for at, (row, offset) in enumerate(zip(broken.rows, broken.offsets, strict=True)):
+            margin = failure.margins[at - len(broken.rows)]
+            assert margin == -np.inf or exact_dot(row, outputs) + mpq(offset) >= margin
+        return proof
