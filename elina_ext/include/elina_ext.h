@@ -18,8 +18,8 @@
 
 typedef enum {
     EL_OK,
-    EL_ERROR_ARGUMENT,    /* a size, an index, a name or a parameter is out of range */
-    EL_ERROR_NOT_FINITE,  /* a weight is infinite or NaN */
+    EL_ERROR_ARGUMENT,   /* a size, an index, a name or a parameter is out of range */
+    EL_ERROR_NOT_FINITE, /* a weight is infinite or NaN */
     EL_ERROR_MEMORY,
     EL_ERROR_ENVIRONMENT, /* this machine cannot round upward or report overflow */
     EL_STOPPED            /* cancelled, or out of time */
@@ -46,7 +46,7 @@ typedef struct {
     double weight_error;      /* bounds |true - stored| / |stored| for every weight */
 } el_affine;
 
-/* Output (y, x) reads input (y * stride_y - pad_top + ky * dilation_y, likewise x); zero outside. */
+/* Output (y, x) reads input (y * stride_y - pad_top + ky * dilation_y, likewise x), or zero. */
 typedef struct {
     el_grid input, output;
     size_t kernel_height, kernel_width, stride_y, stride_x, dilation_y, dilation_x;
@@ -73,12 +73,12 @@ el_status el_network_add_sparse(el_network *network, size_t source, el_grid grid
 el_status el_network_add_max(el_network *network, size_t source, el_grid grid, const size_t *starts,
                              const size_t *columns);
 el_status el_network_add_sum(el_network *network, size_t left, size_t right);
-/* `count` parameters in all: one set for the whole node, or one set after another for each neuron. */
+/* `count` parameters in all: one set for the whole node, or one for each neuron in turn. */
 el_status el_network_add_activation(el_network *network, size_t source, const char *name,
                                     const double *parameters, size_t count);
 /* Says that the last node, an activation, stands for several operators. As a float32 runtime
- * executes those, they are off by at most absolute + relative * |x| for an input x in [lower, upper],
- * and by any amount outside it. Only `float32_runtime` reads this. */
+ * executes those, they are off by at most absolute + relative * |x| for an input x in [lower,
+ * upper], and by any amount outside it. Only `float32_runtime` reads this. */
 el_status el_network_set_spelling(el_network *network, double lower, double upper, double absolute,
                                   double relative);
 
@@ -104,7 +104,7 @@ void el_stop_free(el_stop *stop);
 
 /* All zero gives the defaults. No result depends on `threads`. */
 typedef struct {
-    unsigned relaxation;  /* el_relax_flag values, or-ed */
+    unsigned relaxation; /* el_relax_flag values, or-ed */
     el_precision precision;
     bool float32_runtime; /* bounds also hold for the network as a float32 runtime executes it */
     size_t threads;       /* at most this many; 0 is 1 */
@@ -181,7 +181,7 @@ typedef struct {
 } el_property;
 
 typedef enum {
-    EL_SEARCH_BRANCH = 1, /* after optimising the slopes, branch and bound until decided or stopped */
+    EL_SEARCH_BRANCH = 1, /* after optimising, branch and bound until decided or stopped */
     EL_SEARCH_HUNT = 2    /* while branching, end at a point that seems to break a clause */
 } el_search_flag;
 

@@ -79,7 +79,7 @@ static el_grid add_dense(el_network *network, size_t size, double scale)
 static el_grid add_conv(el_network *network, el_grid grid, double scale)
 {
     el_conv c = {.input = grid, .groups = below(3) || grid.channels > 4 ? 1 : grid.channels};
-    size_t *small[] = {&c.kernel_height, &c.kernel_width, &c.stride_y,  &c.stride_x,
+    size_t *small[] = {&c.kernel_height, &c.kernel_width, &c.stride_y,       &c.stride_x,
                        &c.dilation_y,    &c.dilation_x,   &c.output.channels};
     for (size_t i = 0; i < COUNT(small); i++)
         *small[i] = 1 + below(3);
@@ -90,7 +90,8 @@ static el_grid add_conv(el_network *network, el_grid grid, double scale)
     c.output.channels *= c.groups;
     size_t count = c.kernel_height * c.kernel_width * grid.channels / c.groups * c.output.channels;
     double *filters = numbers(count, scale);
-    OK(el_network_add_conv(network, last_node(network), c, filters, random_affine(volume(c.output))));
+    OK(el_network_add_conv(network, last_node(network), c, filters,
+                           random_affine(volume(c.output))));
     return c.output;
 }
 
@@ -187,7 +188,8 @@ static void question_last_node(const el_network *network, el_analysis *analysis,
     }
     OK(el_analysis_minimise(analysis, node, count, rows, least));
     for (size_t r = 0; r < count; r++)
-        CHECK(least[r] < INFINITY && (!tame || at_most(least[r], dot(size, rows + r * size, values))));
+        CHECK(least[r] < INFINITY &&
+              (!tame || at_most(least[r], dot(size, rows + r * size, values))));
     OK(el_analysis_linear(analysis, node, target, count, rows, slopes, least));
     OK(el_analysis_restrict(analysis, node, neuron, lower[neuron], upper[neuron]));
     CHECK(el_analysis_restrict(analysis, node, size, 0, 1) == EL_ERROR_ARGUMENT);
@@ -199,7 +201,8 @@ static void bound_on_threads(const el_network *network, el_options options, size
 {
     size_t inputs = el_network_node_size(network, 0), size = count * OUTPUTS;
     box in = random_box(count * inputs, 0.05);
-    el_queries queries = {count, in.lower, in.upper, OUTPUTS, numbers(size * OUTPUTS, 1), numbers(size, 1)};
+    el_queries queries = {count,           in.lower, in.upper, OUTPUTS, numbers(size * OUTPUTS, 1),
+                          numbers(size, 1)};
     double *found[2];
     for (size_t i = 0; i < 2; i++) {
         double *all = found[i] = numbers(3 * size, 0);
@@ -235,8 +238,8 @@ static size_t search(const el_network *network, el_options options, box in, doub
     el_stop *stop;
     OK(el_stop_new(0.04, &stop));
     options.stop = stop;
-    el_outcome outcome = {.proved = hold(clauses), .margins = numbers(count, 0),
-                          .point = numbers(inputs, 0)};
+    el_outcome outcome = {
+        .proved = hold(clauses), .margins = numbers(count, 0), .point = numbers(inputs, 0)};
     el_status status = el_search(network, &options, in.lower, in.upper,
                                  &(el_property){clauses, starts, rows, offsets}, flags, &outcome);
     CHECK(status == EL_OK || status == EL_STOPPED);
@@ -256,8 +259,10 @@ static void refuse_and_stop(el_network *network, el_options options, box in)
     double *weights = numbers(inputs, 1), lower[OUTPUTS], upper[OUTPUTS];
     weights[below(inputs)] = NAN;
     CHECK(el_network_add_dense(network, 0, 1, weights, (el_affine){0}) == EL_ERROR_NOT_FINITE);
-    CHECK(el_network_add_conv(network, 0, (el_conv){0}, weights, (el_affine){0}) == EL_ERROR_ARGUMENT);
-    CHECK(el_network_add_max(network, 0, (el_grid){1, 1, 1}, (size_t[]){0, 1}, &inputs) == EL_ERROR_ARGUMENT);
+    CHECK(el_network_add_conv(network, 0, (el_conv){0}, weights, (el_affine){0}) ==
+          EL_ERROR_ARGUMENT);
+    CHECK(el_network_add_max(network, 0, (el_grid){1, 1, 1}, (size_t[]){0, 1}, &inputs) ==
+          EL_ERROR_ARGUMENT);
     CHECK(el_network_add_activation(network, 0, "Elu", (double[]){NAN}, 1) == EL_ERROR_ARGUMENT);
     CHECK(el_network_add_sum(network, 0, count) == EL_ERROR_ARGUMENT);
     CHECK(el_network_node_count(network) == count);
@@ -270,7 +275,8 @@ static void refuse_and_stop(el_network *network, el_options options, box in)
     el_stop_request(stop);
     options.stop = stop;
     el_queries queries = {.count = 1, .lower = in.lower, .upper = in.upper};
-    CHECK(el_bound(network, &options, &queries, &(el_answers){.lower = lower, .upper = upper}) == EL_STOPPED);
+    CHECK(el_bound(network, &options, &queries, &(el_answers){.lower = lower, .upper = upper}) ==
+          EL_STOPPED);
     CHECK(strlen(el_status_text(EL_STOPPED)) > 0);
     el_stop_free(stop);
 }
@@ -293,7 +299,8 @@ static size_t random_round(el_options options)
     for (size_t layers = 1 + below(4); layers > 0; layers--) {
         grid = add_layer(network, grid, scale);
         question_last_node(network, analysis, in, scale <= 1);
-        OK(el_analysis_set_relaxation(analysis, below(3) ? options.relaxation : (unsigned)below(8)));
+        OK(el_analysis_set_relaxation(analysis,
+                                      below(3) ? options.relaxation : (unsigned)below(8)));
     }
     el_analysis_free(analysis);
     add_dense(network, OUTPUTS, scale);
@@ -304,7 +311,8 @@ static size_t random_round(el_options options)
     differentiate(network, &options, 1 + below(70));
     double gap = scale <= 1 && below(3) == 0 ? -0.01 : 0.1;
     size_t branches = search(network, options, in, gap, 0);
-    branches += search(network, options, in, gap, EL_SEARCH_BRANCH | (below(2) ? EL_SEARCH_HUNT : 0));
+    branches +=
+        search(network, options, in, gap, EL_SEARCH_BRANCH | (below(2) ? EL_SEARCH_HUNT : 0));
     refuse_and_stop(network, options, in);
     el_network_free(network);
     return branches;
@@ -346,7 +354,8 @@ int main(int argc, char **argv)
     size_t kernels = 0, branches = 0;
     while (el_kernel_name(kernels))
         kernels++;
-    for (unsigned rounds = argc > 1 ? (unsigned)atoi(argv[1]) : 60; round_number < rounds; round_number++) {
+    for (unsigned rounds = argc > 1 ? (unsigned)atoi(argv[1]) : 60; round_number < rounds;
+         round_number++) {
         state = round_number;
         int mode = modes[below(COUNT(modes))];
         el_options options = {.kernel = el_kernel_name(round_number % kernels),

@@ -120,7 +120,7 @@ void el_summarise_node(el_analysis *analysis, size_t node)
     double limit = analysis->options.float32_runtime ? 0x1p127 : 0x1p1023, peak = 0;
     bool finite = true;
     for (size_t i = 0; i < size; i++) {
-        double magnitude = el_magnitude(layer->bounds[i]);
+        double magnitude = el_itv_magnitude(layer->bounds[i]);
         peak = magnitude > peak ? magnitude : peak;
         layer->live[i] = magnitude > 0;
         finite &= isfinite(layer->cuts[i].lo) && isfinite(layer->cuts[i].hi);

@@ -30,7 +30,7 @@ typedef struct {
     bool *live;            /* false only for a neuron that is zero on the whole box */
     bool *tight;           /* back-substitution has been tried */
     unsigned relaxation;   /* the flags that were in force when the node was analysed */
-    size_t refolded;       /* roundings that a runtime adds to its terms by folding later nodes in */
+    size_t refolded;       /* roundings that a runtime adds by folding later nodes in */
     double dust;
     double peak; /* bounds the magnitude of every neuron */
 } el_layer;
@@ -99,21 +99,18 @@ el_status el_minimise(el_analysis *analysis, size_t node, size_t count, const do
 void el_copy_bounds(const el_analysis *analysis, size_t node, double *lower, double *upper);
 
 /* The type to try first on a box. */
-el_type el_first_type(el_precision precision, size_t size, const double *lower, const double *upper);
+el_type el_first_type(el_precision precision, size_t size, const double *lower,
+                      const double *upper);
 
 /* Whether a bound was lost to overflow, or rounding took a visible share of some node's width. */
 bool el_too_rough(const el_analysis *analysis);
-
-static inline double el_magnitude(el_itv x)
-{
-    return x.hi > -x.lo ? x.hi : -x.lo;
-}
 
 /* Bounds how far a neuron may be from its activation of an input in x. */
 static inline double el_activation_error(const el_analysis *analysis, const el_node *node,
                                          size_t neuron, el_itv x)
 {
-    return analysis->options.float32_runtime ? el_node_runtime_error(node, neuron, x) + 0x1p-126 : 0;
+    return analysis->options.float32_runtime ? el_node_runtime_error(node, neuron, x) + 0x1p-126
+                                             : 0;
 }
 
 /* Meets *bounds with `more`, in which NaN says nothing. */
@@ -125,12 +122,6 @@ static inline void el_narrow_bounds(el_analysis *analysis, el_itv *bounds, el_it
         *bounds = met;
     else
         analysis->empty = true;
-}
-
-/* Encloses t + e, for t in x and |e| <= error. */
-static inline el_itv el_padded(el_itv x, double error)
-{
-    return (el_itv){-(error - x.lo), x.hi + error};
 }
 
 #endif

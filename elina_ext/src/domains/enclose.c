@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-/* What a runtime may round besides the terms of a sum: the bias, scale factors, folded constants. */
+/* What a runtime may round besides the terms of a sum: the bias, scales, folded constants. */
 enum { RUNTIME_SPARE_ROUNDINGS = 8 };
 
 /* Bounds (1 + unit)^n - 1, the relative error of a term that is rounded n times. */
@@ -16,7 +16,8 @@ static double growth(size_t n, double unit)
 }
 
 /* Bounds the relative error of each term, in any sum of a float32 runtime that holds this node. */
-static double runtime_growth(const el_analysis *analysis, const el_node *node, const el_layer *layer)
+static double runtime_growth(const el_analysis *analysis, const el_node *node,
+                             const el_layer *layer)
 {
     if (!analysis->options.float32_runtime || node->copies)
         return 0;
@@ -38,8 +39,8 @@ static inline void spread(const el_analysis *analysis, el_itv x, double out[EL_S
 {
     out[EL_HI] = x.hi;
     out[EL_NEG_LO] = -x.lo;
-    out[EL_MAGNITUDE] = el_magnitude(x) + (analysis->options.float32_runtime ? 0x1p-100 : 0);
-    out[EL_EXPOSURE] = analysis->mirrored ? el_magnitude(x) : x.lo < 0 ? -x.lo : 0;
+    out[EL_MAGNITUDE] = el_itv_magnitude(x) + (analysis->options.float32_runtime ? 0x1p-100 : 0);
+    out[EL_EXPOSURE] = analysis->mirrored ? el_itv_magnitude(x) : x.lo < 0 ? -x.lo : 0;
 }
 
 static void sum_sparse_row(const el_analysis *analysis, const el_node *node, size_t row,
@@ -81,7 +82,7 @@ static el_status sum_conv(const el_analysis *analysis, const el_node *node, el_w
 static el_status enclose_affine(el_analysis *analysis, const el_node *node, el_layer *layer)
 {
     el_workspace *space = &analysis->walkers[0].space;
-    double(*sums)[EL_SPREAD_COUNT] =
+    double (*sums)[EL_SPREAD_COUNT] =
         el_workspace_scratch(space, EL_SCRATCH_NUMBERS, node->size * sizeof *sums);
     if (!sums)
         return EL_ERROR_MEMORY;
@@ -96,7 +97,8 @@ static el_status enclose_affine(el_analysis *analysis, const el_node *node, el_l
     double absolute = node->weights[type].absolute * terms * peak;
     double runtime = runtime_growth(analysis, node, layer);
     double flushed = runtime ? 4 * (terms + RUNTIME_SPARE_ROUNDINGS) * (peak + 1) * 0x1p-126 : 0;
-    double rounding = node->copies && node->fan_out == 1 ? 0 : growth(node->fan_out + 1, el_unit(type));
+    double rounding =
+        node->copies && node->fan_out == 1 ? 0 : growth(node->fan_out + 1, el_unit(type));
     for (size_t i = 0; status == EL_OK && i < node->size; i++) {
         double size = sums[i][EL_MAGNITUDE];
         /* The neuron is W x + bias + e, for the stored W and bias and some |e| <= error. */
@@ -106,10 +108,10 @@ static el_status enclose_affine(el_analysis *analysis, const el_node *node, el_l
             double total = size + fabs(node->bias[i]) + error;
             error += total < 0x1p126 && runtime < 1 ? runtime * total + flushed : INFINITY;
         }
-        el_itv offset = el_padded((el_itv){node->bias[i], node->bias[i]}, error);
+        el_itv offset = el_itv_widen((el_itv){node->bias[i], node->bias[i]}, error);
         el_itv range = {-(sums[i][EL_NEG_LO] - offset.lo), sums[i][EL_HI] + offset.hi};
         el_narrow_bounds(analysis, &layer->bounds[i], range);
-        layer->cuts[i] = el_padded(offset, rounding * sums[i][EL_EXPOSURE]);
+        layer->cuts[i] = el_itv_widen(offset, rounding * sums[i][EL_EXPOSURE]);
         layer->noise[i] = (el_itv){-noise, noise};
     }
     layer->dust = dust(analysis, node);
@@ -122,10 +124,10 @@ static void enclose_sum(el_analysis *analysis, const el_node *node, el_layer *la
     const el_itv *right = analysis->layers[node->other].bounds;
     double runtime = runtime_growth(analysis, node, layer);
     for (size_t i = 0; i < node->size; i++) {
-        double total = el_magnitude(left[i]) + el_magnitude(right[i]);
+        double total = el_itv_magnitude(left[i]) + el_itv_magnitude(right[i]);
         double error = runtime ? runtime * total + 4 * 0x1p-126 : 0;
         el_itv range = {-(-left[i].lo - right[i].lo), left[i].hi + right[i].hi};
-        el_narrow_bounds(analysis, &layer->bounds[i], el_padded(range, error));
+        el_narrow_bounds(analysis, &layer->bounds[i], el_itv_widen(range, error));
         layer->cuts[i] = (el_itv){-error, error};
     }
     layer->dust = 0;
@@ -145,7 +147,7 @@ static inline double narrow_slope(el_type type, double *slope, double rounding, 
 /* A runtime may flush a subnormal to zero wherever it reads or writes one. */
 static double flush_error(const el_analysis *analysis, el_itv range)
 {
-    return analysis->options.float32_runtime && el_magnitude(range) > 0 ? 0x1p-126 : 0;
+    return analysis->options.float32_runtime && el_itv_magnitude(range) > 0 ? 0x1p-126 : 0;
 }
 
 /* Stores the lines of a neuron, which is within `error` of a function that they enclose. */
@@ -153,8 +155,8 @@ static inline void set_lines(el_analysis *analysis, el_layer *layer, size_t neur
                              el_relaxation lines, double error, el_itv charges)
 {
     el_itv cuts = {-(charges.lo - lines.below.cut), lines.above.cut + charges.hi};
-    el_narrow_bounds(analysis, &layer->bounds[neuron], el_padded(lines.range, error));
-    layer->cuts[neuron] = el_padded(cuts, error);
+    el_narrow_bounds(analysis, &layer->bounds[neuron], el_itv_widen(lines.range, error));
+    layer->cuts[neuron] = el_itv_widen(cuts, error);
     layer->slopes[neuron] = (el_itv){lines.below.slope, lines.above.slope};
 }
 
@@ -166,7 +168,7 @@ static void enclose_activation(el_analysis *analysis, const el_node *node, el_la
     for (size_t i = 0; i < node->size; i++) {
         el_function f = el_node_function(node, i);
         el_relaxation lines = el_relax(f, layer->relaxation, source[i]);
-        double m = el_magnitude(source[i]), error = flush_error(analysis, lines.range);
+        double m = el_itv_magnitude(source[i]), error = flush_error(analysis, lines.range);
         if (analysis->options.float32_runtime)
             error += el_node_runtime_error(node, i, source[i]);
         parallel &= lines.below.slope == lines.above.slope;
@@ -226,8 +228,8 @@ static void enclose_max(el_analysis *analysis, const el_node *node, el_layer *la
         el_relaxation lines = relax_max(x, node->columns + node->starts[i],
                                         node->starts[i + 1] - node->starts[i], parallel, carriers);
         el_itv charges = {
-            narrow_slope(type, &lines.below.slope, rounding, el_magnitude(x[carriers->below])),
-            narrow_slope(type, &lines.above.slope, rounding, el_magnitude(x[carriers->above]))};
+            narrow_slope(type, &lines.below.slope, rounding, el_itv_magnitude(x[carriers->below])),
+            narrow_slope(type, &lines.above.slope, rounding, el_itv_magnitude(x[carriers->above]))};
         set_lines(analysis, layer, i, lines, flush_error(analysis, lines.range), charges);
     }
     analysis->mirrored &= parallel;

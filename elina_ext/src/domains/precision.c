@@ -11,7 +11,7 @@ el_type el_first_type(el_precision precision, size_t size, const double *lower, 
     double width = 0, magnitude = 0;
     for (size_t i = 0; i < size; i++) {
         width += upper[i] - lower[i];
-        magnitude += el_magnitude((el_itv){lower[i], upper[i]});
+        magnitude += el_itv_magnitude((el_itv){lower[i], upper[i]});
     }
     return width > 1e-4 * magnitude && width > 0x1p-40 ? EL_SINGLE : EL_DOUBLE;
 }

@@ -49,7 +49,8 @@ el_status el_analysis_new(const el_network *network, const el_options *options, 
     el_type type = options->precision == EL_FLOAT32 ? EL_SINGLE : EL_DOUBLE;
     el_status status = el_analysis_make(network, options, type, analysis);
     if (status == EL_OK)
-        status = el_run_jobs(1, 1, start, &(call){.analysis = *analysis, .in = lower, .in_too = upper});
+        status =
+            el_run_jobs(1, 1, start, &(call){.analysis = *analysis, .in = lower, .in_too = upper});
     if (status != EL_OK) {
         el_analysis_free(*analysis);
         *analysis = NULL;
@@ -129,7 +130,8 @@ static el_status linear_block(const call *c, size_t first, size_t count)
             continue;
         c->out_too[first + r] = -walker->constant[r];
         for (size_t s = 0; rows && s < rows->count; s++)
-            c->out[(first + r) * width + rows->neurons[s]] = -el_patch_get(&walker->space, rows, s, r);
+            c->out[(first + r) * width + rows->neurons[s]] =
+                -el_patch_get(&walker->space, rows, s, r);
     }
     return status;
 }

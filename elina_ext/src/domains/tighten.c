@@ -42,7 +42,8 @@ static el_status tighten_wanted(el_analysis *analysis, size_t node, const bool *
     el_status status = el_blocks_make(&task.blocks, analysis->kernel,
                                       analysis->network->nodes[node]->grid, wanted, rows);
     if (status == EL_OK) {
-        size_t threads = el_walk_threads(analysis, node, rows * task.blocks.starts[task.blocks.count]);
+        size_t threads =
+            el_walk_threads(analysis, node, rows * task.blocks.starts[task.blocks.count]);
         status = el_run_nested_jobs(threads, task.blocks.count, bound_neurons, &task);
     }
     el_blocks_free(&task.blocks);

@@ -53,7 +53,7 @@ el_status el_walk_add(el_walker *walker, size_t node, el_patch *rows)
         return EL_ERROR_MEMORY;
     const el_itv *bounds = walker->analysis->layers[node].bounds;
     for (size_t s = 0; s < sum->count; s++) {
-        double charge = el_unit(space->kernel->type) * el_magnitude(bounds[sum->neurons[s]]);
+        double charge = el_unit(space->kernel->type) * el_itv_magnitude(bounds[sum->neurons[s]]);
         charges[s] = (el_itv){-charge, charge};
     }
     settle(walker, sum, NULL, charges);
@@ -75,8 +75,8 @@ el_status el_walk_add_negated(el_walker *walker, size_t node, size_t count, cons
             double exact = lane < count ? -rows[lane * size + i] : 0;
             el_patch_set(space, patch, patch->count, lane, exact);
             double excess = el_patch_get(space, patch, patch->count, lane) - exact;
-            walker->constant[lane] += excess * el_magnitude(layer->bounds[i]);
-            walker->noise[lane] += excess * el_magnitude(layer->bounds[i]);
+            walker->constant[lane] += excess * el_itv_magnitude(layer->bounds[i]);
+            walker->noise[lane] += excess * el_itv_magnitude(layer->bounds[i]);
             used |= exact != 0;
         }
         patch->neurons[patch->count] = (uint32_t)i;
@@ -85,7 +85,8 @@ el_status el_walk_add_negated(el_walker *walker, size_t node, size_t count, cons
     return el_walk_add(walker, node, patch);
 }
 
-static el_patch *through_activation(el_workspace *space, const el_layer *layer, const el_patch *rows)
+static el_patch *through_activation(el_workspace *space, const el_layer *layer,
+                                    const el_patch *rows)
 {
     el_patch *out = el_patch_like(space, rows);
     if (out)
@@ -124,7 +125,8 @@ static el_status substitute(el_walker *walker, size_t index, const el_patch *row
         walker->negated[lane] += layer->dust;
     }
     if (node->kind == EL_ACTIVATION && walker->steer)
-        return el_walk_add(walker, node->source, walker->steer(walker->context, walker, index, rows));
+        return el_walk_add(walker, node->source,
+                           walker->steer(walker->context, walker, index, rows));
 
     settle(walker, rows, rows->neurons, layer->cuts);
     if (walker->measure && layer->noise)
@@ -192,8 +194,10 @@ el_status el_walk(el_walker *walker, size_t target)
     if (faulted)
         analysis->strained = true;
     for (size_t lane = 0; lane < walker->space.lanes; lane++) {
-        walker->constant[lane] = faulted ? INFINITY : el_lesser(best.constant[lane], walker->constant[lane]);
-        walker->negated[lane] = faulted ? INFINITY : el_lesser(best.negated[lane], walker->negated[lane]);
+        walker->constant[lane] =
+            faulted ? INFINITY : el_lesser(best.constant[lane], walker->constant[lane]);
+        walker->negated[lane] =
+            faulted ? INFINITY : el_lesser(best.negated[lane], walker->negated[lane]);
     }
     return el_stop_reached(analysis->options.stop) ? EL_STOPPED : EL_OK;
 }

@@ -114,7 +114,8 @@ static el_patch *differentiate(el_workspace *space, const el_node *node, const r
             const uint32_t *window = node->columns + node->starts[rows->neurons[s]];
             for (size_t lane = 0; lane < space->lanes; lane++) {
                 size_t slot = slots[window[(size_t)slopes[lane]]];
-                el_patch_set(space, out, slot, lane, el_patch_get(space, out, slot, lane) + a[lane]);
+                el_patch_set(space, out, slot, lane,
+                             el_patch_get(space, out, slot, lane) + a[lane]);
             }
         } else {
             for (size_t lane = 0; lane < space->lanes; lane++)
@@ -149,7 +150,7 @@ static el_status run_backward(runner *r, const el_network *network)
         if (node->kind == EL_SUM &&
             !hand_over(space, &r->records[node->other], el_patch_copy(space, rows)))
             return EL_ERROR_MEMORY;
-        el_patch *back = node->kind == EL_SUM      ? el_patch_copy(space, rows)
+        el_patch *back = node->kind == EL_SUM   ? el_patch_copy(space, rows)
                          : r->records[n].slopes ? differentiate(space, node, &r->records[n])
                                                 : el_linear_back(space, node, rows, NULL);
         if (!hand_over(space, &r->records[node->source], back))
@@ -230,9 +231,14 @@ el_status el_evaluate(const el_network *network, const el_options *options, size
     double work = network->nodes[network->count - 1]->work * (double)count;
     size_t threads = work > (rows ? 4e6 : 1e7) ? el_thread_count(options) : 1;
     size_t share = el_lanes_for(kernel, count / threads + 1);
-    batch all = {.network = network, .stop = options->stop, .count = count,
-                 .block = share < kernel->max_lanes ? share : kernel->max_lanes, .points = points,
-                 .rows = rows, .outputs = outputs, .gradients = gradients,
+    batch all = {.network = network,
+                 .stop = options->stop,
+                 .count = count,
+                 .block = share < kernel->max_lanes ? share : kernel->max_lanes,
+                 .points = points,
+                 .rows = rows,
+                 .outputs = outputs,
+                 .gradients = gradients,
                  .runners = calloc(threads, sizeof(runner))};
     if (!all.runners)
         return EL_ERROR_MEMORY;

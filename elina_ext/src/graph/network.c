@@ -19,12 +19,18 @@ static void node_free(el_node *node)
 {
     if (!node)
         return;
-    void *parts[] = {node->weights[EL_SINGLE].values, node->weights[EL_DOUBLE].values,
-                     node->bias,           node->bias_error,
-                     node->of_input.rows,  node->of_input.columns,
-                     node->of_output.rows, node->of_output.columns,
-                     node->starts,         node->columns,
-                     node->parameters,     node};
+    void *parts[] = {node->weights[EL_SINGLE].values,
+                     node->weights[EL_DOUBLE].values,
+                     node->bias,
+                     node->bias_error,
+                     node->of_input.rows,
+                     node->of_input.columns,
+                     node->of_output.rows,
+                     node->of_output.columns,
+                     node->starts,
+                     node->columns,
+                     node->parameters,
+                     node};
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
         free(parts[i]);
 }
@@ -37,8 +43,13 @@ el_status el_node_new(const el_network *network, el_kind kind, size_t source, el
     *node = malloc(sizeof **node);
     if (!*node)
         return EL_ERROR_MEMORY;
-    **node = (el_node){.kind = kind, .grid = grid, .size = el_grid_size(grid), .source = source,
-                       .source_size = network->nodes[source]->size, .fan_in = 1, .fan_out = 1};
+    **node = (el_node){.kind = kind,
+                       .grid = grid,
+                       .size = el_grid_size(grid),
+                       .source = source,
+                       .source_size = network->nodes[source]->size,
+                       .fan_in = 1,
+                       .fan_out = 1};
     return EL_OK;
 }
 
@@ -92,9 +103,13 @@ el_status el_network_new(el_grid input, el_network **network)
     *network = calloc(1, sizeof **network);
     el_node *node = malloc(sizeof *node);
     if (node)
-        *node = (el_node){.kind = EL_INPUT, .grid = input, .size = el_grid_size(input),
-                          .is_box = true, .box_is_best = true};
-    el_status status = el_network_finish(*network, node, *network && node ? EL_OK : EL_ERROR_MEMORY);
+        *node = (el_node){.kind = EL_INPUT,
+                          .grid = input,
+                          .size = el_grid_size(input),
+                          .is_box = true,
+                          .box_is_best = true};
+    el_status status =
+        el_network_finish(*network, node, *network && node ? EL_OK : EL_ERROR_MEMORY);
     if (status != EL_OK) {
         el_network_free(*network);
         *network = NULL;

@@ -1,4 +1,4 @@
-/* The nodes that have weights or a pattern: checking them, and packing them once for the kernels. */
+/* The nodes that have weights or a pattern: checking them, and packing them for the kernels. */
 #include "graph/network.h"
 #include "support/parallel.h"
 
@@ -121,8 +121,8 @@ static size_t connect(size_t inputs, size_t outputs, size_t taps, size_t stride,
 
 static bool valid_shape(el_conv c, size_t source_size)
 {
-    size_t positive[] = {c.stride_y, c.stride_x, c.dilation_y, c.dilation_x, c.groups,
-                         c.pad_top + 1, c.pad_left + 1};
+    size_t positive[] = {c.stride_y, c.stride_x,    c.dilation_y,  c.dilation_x,
+                         c.groups,   c.pad_top + 1, c.pad_left + 1};
     for (size_t i = 0; i < sizeof positive / sizeof *positive; i++)
         if (positive[i] == 0 || positive[i] > EL_MAX_NEURONS)
             return false;
@@ -179,9 +179,15 @@ el_status el_network_add_dense(el_network *network, size_t source, size_t size,
                                const double *weights, el_affine affine)
 {
     size_t inputs = el_network_node_size(network, source);
-    el_conv shape = {.input = {1, 1, inputs}, .output = {1, 1, size}, .kernel_height = 1,
-                     .kernel_width = 1, .stride_y = 1, .stride_x = 1, .dilation_y = 1,
-                     .dilation_x = 1, .groups = 1};
+    el_conv shape = {.input = {1, 1, inputs},
+                     .output = {1, 1, size},
+                     .kernel_height = 1,
+                     .kernel_width = 1,
+                     .stride_y = 1,
+                     .stride_x = 1,
+                     .dilation_y = 1,
+                     .dilation_x = 1,
+                     .groups = 1};
     el_node *node = NULL;
     el_status status = el_node_new(network, EL_CONV, source, shape.output, &node);
     if (status == EL_OK)

@@ -8,12 +8,14 @@ el_patch *el_pattern_sources(el_workspace *space, const el_node *node, const el_
 {
     size_t words = node->source_size / 64 + 1, count = 0;
     uint64_t *used = el_workspace_scratch(space, EL_SCRATCH_RUNS, words * sizeof *used);
-    uint32_t *slot = el_workspace_scratch(space, EL_SCRATCH_INDEX, node->source_size * sizeof *slot);
+    uint32_t *slot =
+        el_workspace_scratch(space, EL_SCRATCH_INDEX, node->source_size * sizeof *slot);
     if (!used || !slot)
         return NULL;
     memset(used, 0, words * sizeof *used);
     for (size_t s = 0; s < rows->count; s++)
-        for (size_t t = node->starts[rows->neurons[s]]; t < node->starts[rows->neurons[s] + 1]; t++) {
+        for (size_t t = node->starts[rows->neurons[s]]; t < node->starts[rows->neurons[s] + 1];
+             t++) {
             uint32_t column = node->columns[t];
             uint64_t bit = (uint64_t)(!live || live[column]) << column % 64;
             count += (bit & ~used[column / 64]) != 0;

@@ -15,7 +15,8 @@ enum { STRIP = 4 };
 #define vec_fma _mm512_fmadd_pd
 #define vec_max _mm512_max_pd
 #define vec_min _mm512_min_pd
-#define vec_if_above(a, b, yes, no) _mm512_mask_mov_pd(no, _mm512_cmp_pd_mask(a, b, _CMP_GT_OQ), yes)
+#define vec_if_above(a, b, yes, no)                                                                \
+    _mm512_mask_mov_pd(no, _mm512_cmp_pd_mask(a, b, _CMP_GT_OQ), yes)
 
 #include "kernels/table.h"
 #endif

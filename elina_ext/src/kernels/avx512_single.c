@@ -15,7 +15,8 @@ enum { STRIP = 4 };
 #define vec_fma _mm512_fmadd_ps
 #define vec_max _mm512_max_ps
 #define vec_min _mm512_min_ps
-#define vec_if_above(a, b, yes, no) _mm512_mask_mov_ps(no, _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ), yes)
+#define vec_if_above(a, b, yes, no)                                                                \
+    _mm512_mask_mov_ps(no, _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ), yes)
 
 #include "kernels/table.h"
 #endif

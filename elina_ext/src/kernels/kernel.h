@@ -73,7 +73,12 @@ enum { EL_HI, EL_NEG_LO, EL_MAGNITUDE, EL_EXPOSURE, EL_SPREAD_COUNT };
 /* The fields of a polygon round an activation's graph: its interval, the useful slopes of a line
  * below and above it, and then -x and y of each vertex. */
 enum {
-    EL_HULL_LO, EL_HULL_HI, EL_BELOW_LEAST, EL_BELOW_MOST, EL_ABOVE_LEAST, EL_ABOVE_MOST,
+    EL_HULL_LO,
+    EL_HULL_HI,
+    EL_BELOW_LEAST,
+    EL_BELOW_MOST,
+    EL_ABOVE_LEAST,
+    EL_ABOVE_MOST,
     EL_HULL_VERTICES
 };
 
@@ -87,9 +92,17 @@ typedef struct {
 /* The slots that the optimiser keeps for one neuron: what it tunes, then the running mean and the
  * scale of two gradients, the neuron's last coefficient, and the running mean of its input. */
 enum {
-    EL_SLOPE_BELOW, EL_SLOPE_ABOVE, EL_MULTIPLIER, EL_TUNED_COUNT,
-    EL_SLOPE_DRIFT = EL_TUNED_COUNT, EL_SLOPE_SCALE, EL_MULTIPLIER_DRIFT, EL_MULTIPLIER_SCALE,
-    EL_COEFFICIENT, EL_POSITION, EL_DIAL_COUNT
+    EL_SLOPE_BELOW,
+    EL_SLOPE_ABOVE,
+    EL_MULTIPLIER,
+    EL_TUNED_COUNT,
+    EL_SLOPE_DRIFT = EL_TUNED_COUNT,
+    EL_SLOPE_SCALE,
+    EL_MULTIPLIER_DRIFT,
+    EL_MULTIPLIER_SCALE,
+    EL_COEFFICIENT,
+    EL_POSITION,
+    EL_DIAL_COUNT
 };
 
 /* How far one step of the optimiser goes. */
@@ -106,12 +119,12 @@ typedef struct {
 
     /* out[j] = sum of weight * value over the terms, for j < count, with the weight taken
      * (neurons[j] - origin) * stride further on. Each term is rounded at most once for its product
-     * and once for each term of the sum, so under FE_UPWARD the result is at least the exact one. */
+     * and once for each term of the sum, so under FE_UPWARD it is at least the exact result. */
     void (*product)(size_t lanes, const el_terms *terms, size_t count, const uint32_t *neurons,
                     size_t origin, size_t stride, void *out);
 
-    /* Interval arithmetic. Here a slot holds the EL_SPREAD_COUNT numbers of a neuron x, and output j
-     * has the j-th weight w of each term, padded with zeros to a multiple of EL_MAX_WIDTH. To
+    /* Interval arithmetic. Here a slot holds the EL_SPREAD_COUNT numbers of a neuron x, and output
+     * j has the j-th weight w of each term, padded with zeros to a multiple of EL_MAX_WIDTH. To
      * sums[j] this adds upper bounds on the sums of w x, -w x, |w| magnitude and |w| exposure. */
     void (*enclose)(const el_terms *terms, size_t count, double (*sums)[EL_SPREAD_COUNT]);
 

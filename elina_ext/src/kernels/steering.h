@@ -74,8 +74,8 @@ static TARGET void follow_lines(size_t lanes, const void *x_below, const void *x
 UNROLLED vec descent(vec gradient, vec momentum, vec *drift, vec *scale)
 {
     *drift = vec_fma(momentum, *drift - gradient, gradient) + vec_splat((real)1e-30);
-    *scale = vec_max(vec_max(*scale * vec_splat((real)0.9), vec_abs(gradient)),
-                     vec_splat((real)1e-18));
+    *scale =
+        vec_max(vec_max(*scale * vec_splat((real)0.9), vec_abs(gradient)), vec_splat((real)1e-18));
     return *drift / *scale;
 }
 
@@ -94,16 +94,18 @@ UNROLLED void follow_as(const bool per_lane, size_t pitch, el_polygon polygon, v
         vec best = vec_splat(-INFINITY), touch = zero;
         for (size_t k = 0, at = EL_HULL_VERTICES; k < polygon.vertex_count; k++, at += 2) {
             vec neg_x = field(per_lane, polygon.fields, at, pitch, v);
-            vec cut = sign * vec_fma(s.slope, neg_x, field(per_lane, polygon.fields, at + 1, pitch, v));
+            vec cut =
+                sign * vec_fma(s.slope, neg_x, field(per_lane, polygon.fields, at + 1, pitch, v));
             touch = vec_if_above(cut, best, neg_x, touch);
             best = vec_max(best, cut);
         }
         rows[v] = vec_fma(s.slope, x, sign * best);
 
         vec range = s.most - s.least;
-        vec slope = s.slope - slope_pace * range *
-                                  descent(a * (x + touch) * range, momentum,
-                                          &dial[EL_SLOPE_DRIFT * pitch], &dial[EL_SLOPE_SCALE * pitch]);
+        vec slope =
+            s.slope - slope_pace * range *
+                          descent(a * (x + touch) * range, momentum, &dial[EL_SLOPE_DRIFT * pitch],
+                                  &dial[EL_SLOPE_SCALE * pitch]);
         dial[EL_SLOPE_ABOVE * pitch] = vec_if_above(a, zero, slope, dial[EL_SLOPE_ABOVE * pitch]);
         dial[EL_SLOPE_BELOW * pitch] = vec_if_above(a, zero, dial[EL_SLOPE_BELOW * pitch], slope);
 
@@ -116,8 +118,8 @@ UNROLLED void follow_as(const bool per_lane, size_t pitch, el_polygon polygon, v
                               descent(gradient, momentum, &dial[EL_MULTIPLIER_DRIFT * pitch],
                                       &dial[EL_MULTIPLIER_SCALE * pitch]);
         vec way = vec_if_above(vec_abs(old), zero, old, -outside);
-        dial[EL_MULTIPLIER * pitch] = vec_if_above(way, zero, vec_max(moved, zero),
-                                                   vec_if_above(zero, way, vec_min(moved, zero), zero));
+        dial[EL_MULTIPLIER * pitch] = vec_if_above(
+            way, zero, vec_max(moved, zero), vec_if_above(zero, way, vec_min(moved, zero), zero));
 
         dial[EL_COEFFICIENT * pitch] = a;
         dial[EL_POSITION * pitch] = vec_fma(memory, dial[EL_POSITION * pitch] - x, x);

@@ -95,13 +95,16 @@ el_status el_ascent_restrict(el_ascent *ascent, size_t control, size_t lane, con
     el_type type = ascent->controls->analysis->kernel->type;
     const el_hull *shared = &ascent->controls->all[control].hull;
     el_polygon *own = &ascent->own[control];
-    size_t lanes = ascent->lanes, filled = own->fields ? EL_HULL_VERTICES + 2 * own->vertex_count : 0;
+    size_t lanes = ascent->lanes,
+           filled = own->fields ? EL_HULL_VERTICES + 2 * own->vertex_count : 0;
     if (!own->fields)
-        *own = (el_polygon){aligned_alloc(64, EL_HULL_FIELDS * EL_SLOT_BYTES), shared->vertex_count, true};
+        *own = (el_polygon){aligned_alloc(64, EL_HULL_FIELDS * EL_SLOT_BYTES), shared->vertex_count,
+                            true};
     void *fields = (void *)own->fields;
     if (!fields)
         return EL_ERROR_MEMORY;
-    own->vertex_count = hull->vertex_count > own->vertex_count ? hull->vertex_count : own->vertex_count;
+    own->vertex_count =
+        hull->vertex_count > own->vertex_count ? hull->vertex_count : own->vertex_count;
     for (size_t at = 0; at < EL_HULL_VERTICES + 2 * own->vertex_count; at++) {
         /* A new field starts from the shared polygon, or repeats each lane's last vertex. */
         for (size_t other = 0; at >= filled && other < lanes; other++)

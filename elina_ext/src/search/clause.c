@@ -44,7 +44,8 @@ static bool undecided(const el_search_state *search, double bound)
 static el_status narrow_round(el_search_state *search, el_clause clause, double *bound)
 {
     el_status status = EL_OK;
-    for (size_t n = 0; status == EL_OK && undecided(search, *bound) && n < search->network->count; n++) {
+    for (size_t n = 0; status == EL_OK && undecided(search, *bound) && n < search->network->count;
+         n++) {
         if (!search->controls.index[n])
             continue;
         status = el_refine_node(search, n, clause);

@@ -6,9 +6,10 @@ bool el_control_hull(const el_controls *controls, size_t control, el_itv domain,
 {
     const el_analysis *analysis = controls->analysis;
     const el_control *c = &controls->all[control];
-    double error = el_activation_error(analysis, analysis->network->nodes[c->node], c->neuron, domain);
-    return el_hull_make(hull, analysis->kernel->type, el_control_function(controls, control), domain,
-                        error);
+    double error =
+        el_activation_error(analysis, analysis->network->nodes[c->node], c->neuron, domain);
+    return el_hull_make(hull, analysis->kernel->type, el_control_function(controls, control),
+                        domain, error);
 }
 
 /* Brings the polygons and the cuts of one activation node up to date. */
@@ -35,7 +36,8 @@ static void update_node(el_controls *controls, size_t index)
 el_status el_controls_make(el_controls *controls, el_analysis *analysis)
 {
     const el_network *network = analysis->network;
-    *controls = (el_controls){.analysis = analysis, .index = calloc(network->count, sizeof(void *)),
+    *controls = (el_controls){.analysis = analysis,
+                              .index = calloc(network->count, sizeof(void *)),
                               .cuts = calloc(network->count, sizeof(void *))};
     if (!controls->index || !controls->cuts)
         return EL_ERROR_MEMORY;
@@ -47,7 +49,8 @@ el_status el_controls_make(el_controls *controls, el_analysis *analysis)
         largest = node->size > largest ? node->size : largest;
         controls->index[n] = malloc(node->size * sizeof(uint32_t));
         controls->cuts[n] = malloc(node->size * sizeof(el_itv));
-        if (!controls->index[n] || !controls->cuts[n] || controls->count + node->size >= EL_NO_CONTROL)
+        if (!controls->index[n] || !controls->cuts[n] ||
+            controls->count + node->size >= EL_NO_CONTROL)
             return EL_ERROR_MEMORY;
         for (size_t i = 0; i < node->size; i++) {
             el_itv domain = analysis->layers[node->source].bounds[i];
@@ -74,7 +77,8 @@ el_status el_controls_make(el_controls *controls, el_analysis *analysis)
 
 void el_controls_free(el_controls *controls)
 {
-    for (size_t n = 0; controls->index && controls->cuts && n < controls->analysis->network->count; n++) {
+    for (size_t n = 0; controls->index && controls->cuts && n < controls->analysis->network->count;
+         n++) {
         free(controls->index[n]);
         free(controls->cuts[n]);
     }
@@ -88,7 +92,8 @@ void el_controls_free(el_controls *controls)
 el_status el_controls_refresh(el_controls *controls, size_t node)
 {
     el_analysis *analysis = controls->analysis;
-    for (size_t n = node + 1; n < analysis->network->count && analysis->overflowed == EL_NONE; n++) {
+    for (size_t n = node + 1; n < analysis->network->count && analysis->overflowed == EL_NONE;
+         n++) {
         el_status status = el_enclose_node(analysis, n);
         if (status != EL_OK)
             return status;

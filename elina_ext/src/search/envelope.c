@@ -49,15 +49,15 @@ typedef struct {
 
 /* Bounds factor * (weights . x + z) from above by a plane in t, for z in `offset`. The slopes go to
  * terms[].slope, and the cut is returned. */
-static double scaled(const bound *b, el_itv factor, el_itv offset, size_t count, const term *weights,
-                     term *terms)
+static double scaled(const bound *b, el_itv factor, el_itv offset, size_t count,
+                     const term *weights, term *terms)
 {
     for (size_t i = 0; i < count; i++) {
         el_itv x = b->box[weights[i].input];
         el_itv step = el_itv_product(weights[i].slope, x.hi - x.lo);
         offset = el_itv_add(offset, el_itv_product(weights[i].slope, x.lo));
-        terms[i] = (term){weights[i].input,
-                          el_greater(el_itv_scale(step, factor.lo).hi, el_itv_scale(step, factor.hi).hi)};
+        terms[i] = (term){weights[i].input, el_greater(el_itv_scale(step, factor.lo).hi,
+                                                       el_itv_scale(step, factor.hi).hi)};
     }
     return el_greater(el_itv_scale(offset, factor.lo).hi, el_itv_scale(offset, factor.hi).hi);
 }
@@ -67,28 +67,35 @@ static double scaled(const bound *b, el_itv factor, el_itv offset, size_t count,
 static void add_neuron(bound *b, uint32_t neuron, double a, size_t count, const term *weights)
 {
     const el_node *node = b->analysis->network->nodes[b->node];
-    const el_layer *layer = &b->analysis->layers[b->node], *source = &b->analysis->layers[node->source];
+    const el_layer *layer = &b->analysis->layers[b->node],
+                   *source = &b->analysis->layers[node->source];
     el_function f = el_node_function(node, neuron);
     el_itv domain = source->bounds[neuron], offset = source->cuts[neuron];
     el_line lines[2];
     bool bends = el_hinge(f, domain, lines);
     double error = el_activation_error(b->analysis, node, neuron, domain);
     for (int k = 0; bends && k < 2; k++)
-        lines[k].cut = a > 0 ? lines[k].cut + error : -(error - el_cuts(f, lines[k].slope, domain).lo);
+        lines[k].cut =
+            a > 0 ? lines[k].cut + error : -(error - el_cuts(f, lines[k].slope, domain).lo);
     if (!bends)
         lines[0] = a > 0 ? (el_line){layer->slopes[neuron].hi, layer->cuts[neuron].hi}
                          : (el_line){layer->slopes[neuron].lo, layer->cuts[neuron].lo};
 
     term first[MAX_FAN_IN];
-    double cut = scaled(b, el_itv_product(a, lines[0].slope), offset, count, weights, first) + a * lines[0].cut;
+    double cut = scaled(b, el_itv_product(a, lines[0].slope), offset, count, weights, first) +
+                 a * lines[0].cut;
     b->base.cut += cut;
     for (size_t i = 0; i < count; i++)
         b->base.slopes[first[i].input] += first[i].slope;
     if (!bends)
         return;
     hinge *h = &b->hinges[b->hinge_count];
-    *h = (hinge){.convex = a > 0, .count = count, .terms = b->terms + b->hinge_count++ * b->analysis->network->nodes[node->source]->fan_in};
-    h->cut = scaled(b, el_itv_product(a, lines[1].slope), offset, count, weights, h->terms) + a * lines[1].cut - cut;
+    *h = (hinge){.convex = a > 0,
+                 .count = count,
+                 .terms = b->terms +
+                          b->hinge_count++ * b->analysis->network->nodes[node->source]->fan_in};
+    h->cut = scaled(b, el_itv_product(a, lines[1].slope), offset, count, weights, h->terms) +
+             a * lines[1].cut - cut;
     for (size_t i = 0; i < count; i++)
         h->terms[i].slope -= first[i].slope;
 }
@@ -182,7 +189,8 @@ static bool climb(const bound *b, double *memory)
                 sum.slopes[i] += p.slopes[i];
                 greatest += el_greater(0, sum.slopes[i]);
                 squares[i] += p.slopes[i] * p.slopes[i];
-                t[i] = el_itv_clamp((el_itv){0, 1}, t[i] + 0.3 * p.slopes[i] / sqrt(squares[i] + 0x1p-900));
+                t[i] = el_itv_clamp((el_itv){0, 1},
+                                    t[i] + 0.3 * p.slopes[i] / sqrt(squares[i] + 0x1p-900));
             }
             if (greatest < 0)
                 return !fetestexcept(FE_OVERFLOW | FE_INVALID);
@@ -210,8 +218,10 @@ static el_status gather(bound *b, const el_walker *walker)
     el_workspace space = {.kernel = walker->space.kernel};
     el_status status = EL_OK;
     b->base.cut = walker->constant[0];
-    for (size_t first = 0; status == EL_OK && first < rows->count; first += space.kernel->max_lanes) {
-        size_t count = rows->count - first < space.kernel->max_lanes ? rows->count - first : space.kernel->max_lanes;
+    for (size_t first = 0; status == EL_OK && first < rows->count;
+         first += space.kernel->max_lanes) {
+        size_t count = rows->count - first < space.kernel->max_lanes ? rows->count - first
+                                                                     : space.kernel->max_lanes;
         double coefficients[EL_MAX_LANES];
         for (size_t s = 0; s < count; s++)
             coefficients[s] = el_patch_get(&walker->space, rows, first + s, 0);

@@ -10,7 +10,8 @@ static size_t seek(const el_patch *patch, size_t slot, uint32_t neuron)
     return slot;
 }
 
-static void follow_activation(el_ascent *ascent, size_t index, const el_patch *source, el_patch *rows)
+static void follow_activation(el_ascent *ascent, size_t index, const el_patch *source,
+                              el_patch *rows)
 {
     const el_workspace *space = &ascent->walker->space;
     const el_kernel *kernel = space->kernel;
@@ -18,7 +19,8 @@ static void follow_activation(el_ascent *ascent, size_t index, const el_patch *s
 
     double mean[EL_MAX_LANES] = {0};
     _Alignas(64) char typical[EL_SLOT_BYTES];
-    kernel->settle(space->lanes, rows->count, NULL, rows->values, ascent->controls->units, false, mean);
+    kernel->settle(space->lanes, rows->count, NULL, rows->values, ascent->controls->units, false,
+                   mean);
     for (size_t lane = 0; lane < space->lanes; lane++)
         mean[lane] /= (double)rows->count + 1;
     kernel->narrow(space->lanes, mean, typical);

@@ -92,10 +92,12 @@ static double height(const el_hull *hull, el_type type, double x, bool above)
     double found = above ? -INFINITY : INFINITY;
     for (size_t k = 1; k < hull->vertex_count; k++) {
         size_t at = EL_HULL_VERTICES + 2 * k;
-        double right = -el_load(type, &hull->fields, at - 2), left = -el_load(type, &hull->fields, at);
+        double right = -el_load(type, &hull->fields, at - 2),
+               left = -el_load(type, &hull->fields, at);
         if (left < right && left <= x && x <= right) {
             double from = el_load(type, &hull->fields, at + 1);
-            double y = from + (el_load(type, &hull->fields, at - 1) - from) * (x - left) / (right - left);
+            double y =
+                from + (el_load(type, &hull->fields, at - 1) - from) * (x - left) / (right - left);
             found = (y > found) == above ? y : found;
         }
     }

@@ -28,9 +28,9 @@ typedef struct {
     size_t *rows;          /* the v of the open clauses */
     double *slopes, *cuts; /* v[rows[k]] <= slopes[k] . x + cuts[k] */
     double *noise;
-    double *scores;  /* for each input: what halving it should gain */
-    el_itv *clipped, *kept; /* boxes: of one clause, and round those of all */
-    double *points;  /* two for each branch of a batch */
+    double *scores;              /* for each input: what halving it should gain */
+    el_itv *clipped, *kept;      /* boxes: of one clause, and round those of all */
+    double *points;              /* two for each branch of a batch */
     double *guess, *worst_guess; /* where a clause, and the worst clause, seems most broken */
 } desk;
 
@@ -96,7 +96,8 @@ static el_status bound_rows(const task *t, desk *at, el_analysis *analysis, size
         neurons[k] = (uint32_t)at->rows[first + k];
     el_walk_begin(walker, last, count);
     walker->measure = true;
-    el_status status = el_walk_add(walker, last, el_unit_rows(&walker->space, neurons, count, false));
+    el_status status =
+        el_walk_add(walker, last, el_unit_rows(&walker->space, neurons, count, false));
     if (status == EL_OK)
         status = el_walk(walker, 0);
     const el_patch *rows = walker->rows[0];
@@ -169,7 +170,8 @@ static leftover close_clauses(const task *t, desk *at, branch *b, const el_analy
             at->clipped[i] = (el_itv){b->lower[i], b->upper[i]};
             at->guess[i] = at->slopes[row * t->inputs + i] > 0 ? b->upper[i] : b->lower[i];
         }
-        el_planes planes = {end - first, t->inputs, at->slopes + first * t->inputs, at->cuts + first};
+        el_planes planes = {end - first, t->inputs, at->slopes + first * t->inputs,
+                            at->cuts + first};
         b->open[c] = !(least < 0) && clip(t, at, first, end) &&
                      !(planes.count > 1 && el_planes_exclude(planes, at->clipped, at->guess));
         first = end;
@@ -312,9 +314,12 @@ static branch *root(const task *t)
 
 static bool furnish(desk *at, size_t inputs, size_t rows)
 {
-    *at = (desk){.rows = calloc(rows, sizeof(size_t)), .slopes = calloc(rows * inputs, sizeof(double)),
-                 .cuts = calloc(rows, sizeof(double)), .noise = calloc(rows, sizeof(double)),
-                 .scores = calloc(inputs, sizeof(double)), .clipped = calloc(inputs, sizeof(el_itv)),
+    *at = (desk){.rows = calloc(rows, sizeof(size_t)),
+                 .slopes = calloc(rows * inputs, sizeof(double)),
+                 .cuts = calloc(rows, sizeof(double)),
+                 .noise = calloc(rows, sizeof(double)),
+                 .scores = calloc(inputs, sizeof(double)),
+                 .clipped = calloc(inputs, sizeof(el_itv)),
                  .kept = calloc(inputs, sizeof(el_itv)),
                  .points = calloc(2 * BATCH * inputs, sizeof(double)),
                  .guess = calloc(inputs, sizeof(double)),
@@ -327,8 +332,8 @@ static void clear(desk *at)
 {
     for (int type = 0; type < EL_TYPE_COUNT; type++)
         el_analysis_free(at->analyses[type]);
-    void *parts[] = {at->rows,   at->slopes,  at->cuts, at->noise,
-                     at->scores, at->clipped, at->kept, at->points, at->guess, at->worst_guess};
+    void *parts[] = {at->rows,    at->slopes, at->cuts,   at->noise, at->scores,
+                     at->clipped, at->kept,   at->points, at->guess, at->worst_guess};
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
         free(parts[i]);
 }
@@ -343,8 +348,9 @@ el_status el_split_inputs(el_search_state *search, size_t limit)
     bool ready = t.desks, closed = false;
     for (size_t i = 0; ready && i < threads; i++)
         ready = furnish(&t.desks[i], t.inputs, network->nodes[el_search_last(search)]->size);
-    el_status status = ready ? el_queue_run((el_branch *)root(&t), threads, BATCH, expand, &t, &closed)
-                             : EL_ERROR_MEMORY;
+    el_status status =
+        ready ? el_queue_run((el_branch *)root(&t), threads, BATCH, expand, &t, &closed)
+              : EL_ERROR_MEMORY;
     for (size_t c = 0; closed && c < search->property->clause_count; c++)
         search->outcome->proved[c] = true;
     for (size_t i = 0; t.desks && i < threads; i++)

@@ -29,10 +29,12 @@ static el_status add_planes(leaf *l, size_t node, size_t count, const uint32_t *
     const el_walker *walker = ascent->walker;
     const el_patch *rows = walker->rows[0];
     for (size_t lane = 0; status == EL_OK && lane < goal.count; lane++, l->count++) {
-        double cut = walker->constant[lane] + (lane < count ? -ranges[lane].lo : ranges[lane - count].hi);
+        double cut =
+            walker->constant[lane] + (lane < count ? -ranges[lane].lo : ranges[lane - count].hi);
         l->cuts[l->count] = cut;
         for (size_t s = 0; isfinite(cut) && s < rows->count; s++)
-            l->slopes[l->count * l->inputs + rows->neurons[s]] = el_patch_get(&walker->space, rows, s, lane);
+            l->slopes[l->count * l->inputs + rows->neurons[s]] =
+                el_patch_get(&walker->space, rows, s, lane);
     }
     return status;
 }
@@ -53,9 +55,11 @@ static el_status add_controls(leaf *l)
     for (size_t c = 0, s = 0; status == EL_OK && c < controls->count;) {
         uint32_t neurons[EL_MAX_LANES];
         el_itv ranges[EL_MAX_LANES];
-        size_t count = 0, node = controls->all[c].node, source = analysis->network->nodes[node]->source;
+        size_t count = 0, node = controls->all[c].node,
+               source = analysis->network->nodes[node]->source;
         for (; c < controls->count && controls->all[c].node == node &&
-               2 * count < analysis->kernel->max_lanes; c++, count++) {
+               2 * count < analysis->kernel->max_lanes;
+             c++, count++) {
             neurons[count] = controls->all[c].neuron;
             bool is_split = s < l->split_count && l->splits[s].control == c;
             ranges[count] = is_split ? l->splits[s++].hull.domain

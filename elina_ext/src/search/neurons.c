@@ -18,8 +18,8 @@ typedef struct {
     size_t candidate_count, candidates[CANDIDATES];
     size_t split_count;
     el_split *splits; /* at most one for a control */
-    double *weights; /* on the rows of the clause */
-    float *tuned;    /* [control][EL_TUNED_COUNT] */
+    double *weights;  /* on the rows of the clause */
+    float *tuned;     /* [control][EL_TUNED_COUNT] */
 } branch;
 
 typedef struct {
@@ -120,14 +120,15 @@ static el_status load_lanes(el_ascent *ascent, const trial *trials)
         for (size_t k = 0; k < ascent->longest; k++)
             ascent->weights[lane * ascent->longest + k] = (el_weight){parent->weights[k], 0.1, 0};
         for (size_t s = 0; status == EL_OK && s <= parent->split_count; s++) {
-            const el_split *next = s < parent->split_count ? &parent->splits[s] : &trials[lane].added;
+            const el_split *next =
+                s < parent->split_count ? &parent->splits[s] : &trials[lane].added;
             status = el_ascent_restrict(ascent, next->control, lane, &next->hull);
         }
     }
     return status;
 }
 
-/* Fills two trials for each candidate of a branch, and returns how many; 0 if it cannot be split. */
+/* Fills two trials for each candidate of a branch, and returns how many; 0 if none is usable. */
 static size_t plan_trials(const el_controls *controls, const branch *b, trial *trials)
 {
     size_t count = 0;
@@ -195,7 +196,8 @@ static el_status expand(void *context, el_queue *queue, el_branch **branches, si
             parents++;
         } else {
             bool closed;
-            status = el_solve_leaf(t->search, ascent, t->clause, next->split_count, next->splits, &closed);
+            status = el_solve_leaf(t->search, ascent, t->clause, next->split_count, next->splits,
+                                   &closed);
             stuck = !closed;
         }
     }

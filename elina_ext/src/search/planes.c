@@ -78,7 +78,8 @@ static size_t entering(const tableau *t, const double *row, double needed)
     for (size_t c = 0; c < t->columns; c++) {
         variable v = t->free[c];
         bool can_move = (row[c] > 0) == (needed > 0) ? v.value < v.range.hi : v.value > v.range.lo;
-        if (can_move && fabs(row[c]) > TOLERANCE * largest && fabs(t->entries[c] / row[c]) < least) {
+        if (can_move && fabs(row[c]) > TOLERANCE * largest &&
+            fabs(t->entries[c] / row[c]) < least) {
             least = fabs(t->entries[c] / row[c]);
             best = c;
         }
@@ -157,9 +158,10 @@ bool el_planes_exclude(el_planes planes, const el_itv *box, double *point)
     size_t columns = planes.size + 1;
     double *weights = calloc(planes.count * (columns + 1), sizeof *weights);
     variable *variables = malloc((planes.count + columns) * sizeof *variables);
-    bool excluded = weights && variables &&
-                    solve(&(tableau){0, columns, weights + planes.count, variables + columns, variables},
-                          planes, box, weights, point);
+    bool excluded =
+        weights && variables &&
+        solve(&(tableau){0, columns, weights + planes.count, variables + columns, variables},
+              planes, box, weights, point);
     free(weights);
     free(variables);
     return excluded;

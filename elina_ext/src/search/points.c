@@ -37,7 +37,8 @@ el_status el_search_try(el_search_state *search, size_t count, double *points, d
         }
     double *v = malloc((count * rows + 1) * sizeof *v);
     el_options plain = {.kernel = search->options.kernel};
-    el_status status = v ? el_evaluate(network, &plain, count, points, v, NULL, NULL) : EL_ERROR_MEMORY;
+    el_status status =
+        v ? el_evaluate(network, &plain, count, points, v, NULL, NULL) : EL_ERROR_MEMORY;
     for (size_t p = 0; status == EL_OK && p < count; p++) {
         double near = nearness_of(search, v + p * rows);
         if (nearness)

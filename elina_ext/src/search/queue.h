@@ -21,9 +21,9 @@ typedef el_status (*el_expand)(void *context, el_queue *queue, el_branch **branc
 
 enum { EL_MAX_BATCH = 32 };
 
-/* Expands `root` and all that comes of it, at most `batch` at a time on each thread. *closed is true
- * only if every branch was expanded and the search never gave up. Takes the root over; NULL gives
- * EL_ERROR_MEMORY. Needs FE_UPWARD, and passes it on. */
+/* Expands `root` and all that comes of it, at most `batch` at a time on each thread. *closed is
+ * true only if every branch was expanded and the search never gave up. Takes the root over; NULL
+ * gives EL_ERROR_MEMORY. Needs FE_UPWARD, and passes it on. */
 el_status el_queue_run(el_branch *root, size_t threads, size_t batch, el_expand expand,
                        void *context, bool *closed);
 

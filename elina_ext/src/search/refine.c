@@ -34,7 +34,8 @@ static el_status refine_block(void *context, size_t block, size_t worker)
 el_status el_refine_node(el_search_state *search, size_t index, el_clause broken)
 {
     el_analysis *analysis = search->analysis;
-    const el_node *node = search->network->nodes[index], *source = search->network->nodes[node->source];
+    const el_node *node = search->network->nodes[index],
+                  *source = search->network->nodes[node->source];
     bool assuming = broken.end > broken.first;
     if (source->box_is_best && !assuming)
         return EL_OK;
@@ -44,8 +45,7 @@ el_status el_refine_node(el_search_state *search, size_t index, el_clause broken
     el_status status = t.found && chosen ? EL_OK : EL_ERROR_MEMORY;
     for (size_t i = 0; status == EL_OK && i < node->size; i++) {
         uint32_t control = search->controls.index[index][i];
-        chosen[i] = control != EL_NO_CONTROL &&
-                    !el_is_affine(el_node_function(node, i), bounds[i]);
+        chosen[i] = control != EL_NO_CONTROL && !el_is_affine(el_node_function(node, i), bounds[i]);
     }
     /* A row that starts from the output covers the whole image, so neighbours gain nothing. */
     el_grid grid = assuming ? (el_grid){1, 1, node->size} : source->grid;
@@ -54,8 +54,8 @@ el_status el_refine_node(el_search_state *search, size_t index, el_clause broken
     size_t count = status == EL_OK ? t.blocks.starts[t.blocks.count] : 0;
     if (count) {
         size_t top = assuming ? el_search_last(search) : node->source;
-        status = el_run_nested_jobs(el_walk_threads(analysis, top, 4 * STEPS * count), t.blocks.count,
-                                    refine_block, &t);
+        status = el_run_nested_jobs(el_walk_threads(analysis, top, 4 * STEPS * count),
+                                    t.blocks.count, refine_block, &t);
     }
     for (size_t j = 0; status == EL_OK && j < count; j++)
         el_narrow_bounds(analysis, &bounds[t.blocks.neurons[j]], t.found[j]);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    FEW_INPUTS = 8, /* with at most this many that vary, the box is split and not the neurons */
+    FEW_INPUTS = 8,    /* with at most this many that vary, the box is split and not the neurons */
     FEW_CONTROLS = 24, /* with at most this many, neurons take over after MANY_BOXES */
     MANY_BOXES = 10000,
     CLAUSE_STEPS = 20
@@ -43,7 +43,8 @@ static size_t take_stock(task *t)
     size_t open = 0;
     for (size_t c = 0; c < search->property->clause_count; c++) {
         el_clause clause = el_search_clause(search, c);
-        for (size_t r = clause.first; search->analysis->overflowed == EL_NONE && r < clause.end; r++) {
+        for (size_t r = clause.first; search->analysis->overflowed == EL_NONE && r < clause.end;
+             r++) {
             search->outcome->margins[r] = fmax(search->outcome->margins[r], -v[r].hi);
             t->bounds[c] = fmin(t->bounds[c], v[r].hi);
         }
@@ -77,8 +78,8 @@ static el_status choose_controls(el_search_state *search)
 {
     drop_controls(search);
     for (size_t i = 0; i < el_thread_count(&search->options); i++)
-        search->ascents[i] = (el_ascent){.controls = &search->controls,
-                                         .walker = &search->analysis->walkers[i]};
+        search->ascents[i] =
+            (el_ascent){.controls = &search->controls, .walker = &search->analysis->walkers[i]};
     return el_controls_make(&search->controls, search->analysis);
 }
 
@@ -92,7 +93,9 @@ static el_status optimise_clauses(task *t)
     for (size_t c = 0; status == EL_OK && c < search->property->clause_count;) {
         el_goal goal = {0};
         size_t taken[EL_MAX_LANES];
-        for (; c < search->property->clause_count && goal.count < search->analysis->kernel->max_lanes; c++)
+        for (;
+             c < search->property->clause_count && goal.count < search->analysis->kernel->max_lanes;
+             c++)
             if (!search->outcome->proved[c]) {
                 taken[goal.count] = c;
                 goal.clauses[goal.count++] = el_search_clause(search, c);
@@ -178,7 +181,8 @@ static el_status decide_clauses(task *t)
 static bool is_near_miss(const task *t, double first_bound)
 {
     const el_search_state *search = &t->state;
-    double work = (double)search->controls.count * search->network->nodes[el_search_last(search)]->work;
+    double work =
+        (double)search->controls.count * search->network->nodes[el_search_last(search)]->work;
     return t->bounds[worst_clause(t)] < 0.35 * first_bound && work < 5e8;
 }
 
@@ -198,7 +202,8 @@ static el_status run(void *context, size_t index, size_t worker)
     el_status status = append_property(t);
     if (status == EL_OK)
         status = first_pass(search, type);
-    if (status == EL_OK && precision == EL_AUTO && type == EL_SINGLE && el_too_rough(search->analysis))
+    if (status == EL_OK && precision == EL_AUTO && type == EL_SINGLE &&
+        el_too_rough(search->analysis))
         status = first_pass(search, EL_DOUBLE);
     if (status != EL_OK || !can_optimise(t))
         return status;
@@ -240,11 +245,16 @@ el_status el_search(const el_network *network, const el_options *options, const 
         !outcome->point || (property->clause_count && (!outcome->proved || !outcome->margins)))
         return EL_ERROR_ARGUMENT;
     size_t clauses = property->clause_count;
-    task t = {.state = {.options = *options, .lower = lower, .upper = upper, .property = property,
-                        .branch = flags & EL_SEARCH_BRANCH, .hunt = flags & EL_SEARCH_HUNT,
+    task t = {.state = {.options = *options,
+                        .lower = lower,
+                        .upper = upper,
+                        .property = property,
+                        .branch = flags & EL_SEARCH_BRANCH,
+                        .hunt = flags & EL_SEARCH_HUNT,
                         .outcome = outcome,
                         .ascents = calloc(el_thread_count(options), sizeof(el_ascent))},
-              .base = network, .bounds = calloc(clauses + 1, sizeof(double))};
+              .base = network,
+              .bounds = calloc(clauses + 1, sizeof(double))};
     t.state.options.relaxation = 0;
     for (size_t c = 0; c < clauses; c++) {
         outcome->proved[c] = false;
@@ -254,7 +264,8 @@ el_status el_search(const el_network *network, const el_options *options, const 
     for (size_t r = 0; r < property->clause_starts[clauses]; r++)
         outcome->margins[r] = -INFINITY;
 
-    el_status status = t.bounds && t.state.ascents ? el_run_jobs(1, clauses > 0, run, &t) : EL_ERROR_MEMORY;
+    el_status status =
+        t.bounds && t.state.ascents ? el_run_jobs(1, clauses > 0, run, &t) : EL_ERROR_MEMORY;
     outcome->found = t.state.found;
     outcome->branches = t.state.branches;
     drop_controls(&t.state);

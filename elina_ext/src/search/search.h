@@ -50,7 +50,7 @@ el_status el_refine_node(el_search_state *search, size_t node, el_clause broken)
  * is left with bounds that hold only where the clause is broken. */
 el_status el_decide_clause(el_search_state *search, el_clause clause, bool *proved);
 
-/* Tries to prove the clause in lane 0 of the first ascent with tighter roofs over the first layer. */
+/* Tries to prove the clause in lane 0 of the first ascent with tighter first-layer roofs. */
 el_status el_try_envelope(el_search_state *search, bool *proved);
 
 /* Branch and bound over neurons, from lane 0 of the first ascent, for at most `limit` branches. */
