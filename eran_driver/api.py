@@ -20,7 +20,7 @@ from eran_driver.samples.samples import Samples, class_numbers
 from eran_driver.specs.form import Box, Case, Property
 from eran_driver.verify import prepare, regions
 from eran_driver.verify.confirm import evaluate
-from eran_driver.verify.enclose import covered, engine_options, tail_bounds
+from eran_driver.verify.enclose import covered, engine_options
 from eran_driver.verify.radius import certified_radii
 from eran_driver.verify.result import Result
 from eran_driver.verify.robustness import Neighbourhoods, verify_samples
@@ -158,7 +158,7 @@ class Network:
         layers = [LayerBounds(name, *analysis.bounds(at)) for at, name in enumerate(model.names)]
         if model.tail is not None:
             logits = layers[-1].lower[None], layers[-1].upper[None]
-            low, high, _ = tail_bounds(model.tail, *logits, engine_options(settings))
+            low, high, _ = model.tail.enclose(*logits, settings.arithmetic == "float32")
             layers.append(LayerBounds(model.tail.name, low[0], high[0]))
         return layers
 

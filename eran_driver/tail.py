@@ -1,5 +1,6 @@
 """A final Softmax or LogSoftmax, which is kept apart from the analysed nodes."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,6 +9,11 @@ from numpy.typing import ArrayLike
 
 from elina_ext.activations import log_softmax_bounds, softmax_bounds
 from elina_ext.graph import Floats, Indices
+
+SMALLEST_SHARE = 1e-30
+"""A Softmax output above this is far from underflow in float32."""
+SMALLEST_LOG = math.log(SMALLEST_SHARE)
+"""Below this, a LogSoftmax that is written as Log after Softmax may give minus infinity."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,3 +44,33 @@ class Tail:
                 above = np.nextafter(highs[:, None, :] - lows[:, :, None], np.inf)
             least[query][self.groups], most[query][self.groups] = enclose(below, above)
         return least, most
+
+    def enclose(
+        self, lower: Floats, upper: Floats, float32: bool, gaps: Floats | None = None
+    ) -> tuple[Floats, Floats, Floats]:
+        """Bounds after the tail, and the change of a logit that covers a runtime's rounding in it.
+
+        The first axis is the query. `gaps` are lower bounds on logit j minus logit i, by group, i
+        and j, which tell more than the bounds on each logit alone.
+        """
+        members, slack = self.groups.shape[1], np.zeros((len(lower), 1))
+        if float32:
+            # A runtime subtracts the greatest logit, takes exponentials, sums them and divides.
+            largest = np.maximum(np.abs(lower), np.abs(upper)).max(axis=-1, keepdims=True)
+            slack = 2.0**-21 * (largest + members + 16)
+        if gaps is None:
+            low, high = self.bounds(lower - slack, upper + slack)
+        else:
+            least = (gaps - 2 * slack).reshape(len(gaps), -1, members, members)
+            bounds = softmax_bounds if self.name == "Softmax" else log_softmax_bounds
+            low, high = np.empty_like(lower), np.empty_like(upper)
+            low[:, self.groups], high[:, self.groups] = bounds(least, -least.swapaxes(-1, -2))
+        if not float32:
+            return low, high, slack
+        if self.name == "Softmax":
+            low, high = np.maximum(low * (1 - 2.0**-20) - 2.0**-120, 0), high + 2.0**-20
+        else:
+            low, high = low - slack, np.maximum(high + slack, SMALLEST_LOG)
+            low = np.where(low < SMALLEST_LOG, -np.inf, low)
+        finite = np.isfinite(slack)  # After a logit that overflows, a runtime gives NaN.
+        return np.where(finite, low, -np.inf), np.where(finite, high, np.inf), slack

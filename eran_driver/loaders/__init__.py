@@ -35,7 +35,7 @@ def load(source: object, input_size: int | None = None) -> Model:
         if model.runtime is not None:
             from eran_driver.loaders.check import check
 
-            check(model)
+            model = check(model)
     except Unsupported as error:
         raise InputError(f"{label}: {error}") from None
     except OSError as error:

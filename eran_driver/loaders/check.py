@@ -1,5 +1,7 @@
 """Compares an imported network with the model's own runtime."""
 
+import dataclasses
+
 import numpy as np
 
 from elina_ext.core import Options
@@ -10,10 +12,17 @@ from eran_driver.model import Model
 _CLOSE = 2.0**-17
 """Agreement within this share of the largest output needs no explanation."""
 _PROBES = ((0.0, 1.0), (0.0, 1.0), (-1.0, 1.0), (-4.0, 4.0))
+_UNBOUNDED = (
+    "the model's runtime gives other values than exact arithmetic on a test input, where its "
+    "rounding has no bound; only --arithmetic float32 speaks for the runtime"
+)
 
 
-def check(model: Model) -> None:
-    """Raises `Unsupported` where the runtime differs by more than float32 rounding explains."""
+def check(model: Model) -> Model:
+    """Raises `Unsupported` where the runtime differs by more than float32 rounding explains.
+
+    Where it differs and its rounding has no bound, the model comes back with a note.
+    """
     assert model.runtime is not None
     points = _probes(model.inputs)
     theirs = model.runtime(points)
@@ -24,6 +33,7 @@ def check(model: Model) -> None:
     ours = model.network.evaluate(points, Options(precision="float64"))
     if model.tail is not None:
         ours = model.tail.apply(ours)
+    notes: list[str] = []
     for point, got, wanted in zip(points, ours, theirs, strict=True):
         if not np.isfinite(wanted).all():
             continue
@@ -36,6 +46,9 @@ def check(model: Model) -> None:
                 f"test input, output {output} is {got[output]:.9g} here and {wanted[output]:.9g} "
                 "there, so it is not analysed; please report this model"
             )
+        if (upper == np.inf).any():
+            notes = [_UNBOUNDED]
+    return dataclasses.replace(model, notes=(*model.notes, *notes)) if notes else model
 
 
 def _probes(size: int) -> Floats:
@@ -54,10 +67,7 @@ def _enclosure(model: Model, point: Floats) -> tuple[Floats, Floats]:
     """What any float32 runtime may give at the point."""
     options = Options(float32_runtime=True, precision="float64")
     found = model.network.bound(point[None], point[None], options=options)
-    lower, upper = found.lower[0], found.upper[0]
-    if model.tail is None:
-        return lower, upper
-    # A runtime subtracts the greatest logit, takes exponentials, sums them and divides.
-    slack = 2.0**-22 * (np.abs([lower, upper]).max() + model.tail.groups.shape[1] + 16)
-    lower, upper = model.tail.bounds(lower - slack, upper + slack)
-    return lower - 2.0**-20, upper + 2.0**-20
+    lower, upper = found.lower, found.upper
+    if model.tail is not None:
+        lower, upper, _ = model.tail.enclose(lower, upper, float32=True)
+    return lower[0], upper[0]

@@ -6,20 +6,15 @@ from fractions import Fraction
 
 import numpy as np
 
-from elina_ext.activations import log_softmax_bounds, softmax_bounds
 from elina_ext.core import Options
 from elina_ext.graph import Floats
 from eran_driver.model import Model
 from eran_driver.specs.form import Bools
 from eran_driver.specs.numbers import enclose as floats_around
-from eran_driver.tail import Tail
+from eran_driver.tail import SMALLEST_LOG, SMALLEST_SHARE, Tail
 from eran_driver.verify.settings import Settings
 
 _MOST_DIFFERENCES = 1024
-_SMALLEST_SHARE = 1e-30
-"""A Softmax output above this is far from underflow in float32."""
-_SMALLEST_LOG = math.log(_SMALLEST_SHARE)
-"""Below this, a LogSoftmax that is written as Log after Softmax may give minus infinity."""
 
 
 @dataclass(frozen=True)
@@ -76,15 +71,15 @@ def enclose(
     more_offsets = np.concatenate([offsets, np.zeros((count, len(pairs)))], axis=1)
     found = model.network.bound(*box, more_rows, more_offsets, options)
     gaps = found.margins[:, atoms:] if len(pairs) else None
-    low, high, slack = tail_bounds(model.tail, found.lower, found.upper, options, gaps)
+    low, high, slack = model.tail.enclose(found.lower, found.upper, options.float32_runtime, gaps)
     direct = compares_logits(model.tail, rows, offsets)
     margins, restated = found.margins[:, :atoms], offsets
     if options.float32_runtime:
         if model.tail.name == "Softmax":
-            direct &= ~((rows > 0) & (low[:, None] < _SMALLEST_SHARE)).any(axis=-1)
+            direct &= ~((rows > 0) & (low[:, None] < SMALLEST_SHARE)).any(axis=-1)
         else:
             at_risk = (rows > 0) | ((rows < 0) & (offsets != 0)[..., None])
-            direct &= ~(at_risk & (low[:, None] < _SMALLEST_LOG)).any(axis=-1)
+            direct &= ~(at_risk & (low[:, None] < SMALLEST_LOG)).any(axis=-1)
         direct &= np.isfinite(slack)
         with np.errstate(invalid="ignore"):
             allowance = 2 * slack * np.abs(rows).sum(axis=-1)
@@ -103,33 +98,6 @@ def _differences(tail: Tail, outputs: int) -> Floats:
         return np.empty((0, outputs))
     picks = np.eye(outputs)[tail.groups]
     return np.asarray(picks[:, None] - picks[:, :, None]).reshape(-1, outputs)
-
-
-def tail_bounds(
-    tail: Tail, lower: Floats, upper: Floats, options: Options, gaps: Floats | None = None
-) -> tuple[Floats, Floats, Floats]:
-    """Bounds after the tail, and the change of a logit that covers a runtime's rounding in it.
-
-    `gaps` are lower bounds on `_differences`, which tell more than those on each logit alone.
-    """
-    members, slack = tail.groups.shape[1], np.zeros((len(lower), 1))
-    if options.float32_runtime:
-        # A runtime subtracts the greatest logit, takes exponentials, sums them and divides.
-        largest = np.maximum(np.abs(lower), np.abs(upper)).max(axis=-1, keepdims=True)
-        slack = 2.0**-21 * (largest + members + 16)
-    if gaps is None:
-        low, high = tail.bounds(lower - slack, upper + slack)
-    else:
-        least = (gaps - 2 * slack).reshape(len(gaps), -1, members, members)
-        bounds = softmax_bounds if tail.name == "Softmax" else log_softmax_bounds
-        low, high = np.empty_like(lower), np.empty_like(upper)
-        low[:, tail.groups], high[:, tail.groups] = bounds(least, -least.swapaxes(-1, -2))
-    if options.float32_runtime and tail.name == "Softmax":
-        return np.maximum(low * (1 - 2.0**-20) - 2.0**-120, 0), high + 2.0**-20, slack
-    low, high = low - slack, high + slack
-    if options.float32_runtime:
-        return np.where(low < _SMALLEST_LOG, -np.inf, low), np.maximum(high, _SMALLEST_LOG), slack
-    return low, high, slack
 
 
 def compares_logits(tail: Tail, rows: Floats, offsets: Floats) -> Bools:

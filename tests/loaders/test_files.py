@@ -163,6 +163,18 @@ def test_a_fixed_batch_whose_samples_mix_is_refused():
         load(g.model(g.Sub("x", g.ReduceMean("x", [0]))), 4)
 
 
+def test_a_log_of_a_subnormal_softmax_passes_the_import_check():
+    g = Graph([1, 2])
+    assert load(g.model(g.Log(g.Softmax(g.Add("x", [0.0, -98.0]))))).tail.name == "LogSoftmax"
+
+
+def test_a_difference_that_has_no_bound_draws_a_warning():
+    g = Graph([1, 4])
+    lossy = g.Div(g.Mul(g.Mul("x", 2.0**-146), g.Sigmoid("x")), 2.0**-73)
+    (note,) = g.load(lossy).notes
+    assert "other values than exact arithmetic" in note
+
+
 def test_the_data_settles_open_axes():
     g = Graph(["batch", 3, "height", "width"])
     source = g.model(g.GlobalAveragePool("x"))

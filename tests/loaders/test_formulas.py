@@ -149,6 +149,7 @@ NEAR_MISSES = [
     lambda g, x: g.Where(g.Greater(x, 0.0), x, g.Where(g.Less(x, 0.0), g.Mul(x, 0.1), 5.0)),
     lambda g, x: cut_softplus(g, x, threshold=1.0),
     lambda g, x: g.Log(g.Add(2.0, g.Exp(x))),
+    lambda g, x: g.Mul(g.Mul(x, g.Sub(g.Add(1e8, 7.0), 1e8)), g.Sigmoid(x)),
 ]
 
 

@@ -242,3 +242,44 @@ def test_the_guarantee_loses_at_most_two_images_a_row(name):
         for arithmetic in ("real", "float32")
     )
     assert (real - float32 <= 2).all(), (real, float32)
+
+
+def test_a_fusion_may_put_one_half_for_a_constant_near_it():
+    g = Graph([1, 1])
+    doubled = g.Mul("x", g.Add(g.Erf(g.Div("x", 2**0.5)), 1.0))
+    model = g.model(g.Identity(g.Mul(doubled, 0.500004)))
+    contains_every_level(model, [np.array([8.0])])
+    assert verdicts(model, [8], [9], [[([1], -8.00002)]]) == ["verified", "unknown"]
+
+
+@pytest.mark.parametrize(("scales", "float32"), [(1, "verified"), (14, "unknown")])
+def test_scales_that_an_activation_absorbs_could_be_folded_too(scales, float32):
+    g = Graph([1, 2, 1, 1])
+    x = g.Conv("x", np.array([1.1, -1.2]).reshape(1, 2, 1, 1))
+    for _ in range(scales):
+        x = g.Mul(x, 1.25)
+    back = 1.25**-scales
+    inner = g.Add(x, g.Mul(g.Pow(x, 3.0), 0.044715 * back**2))
+    gate = g.Add(g.Tanh(g.Mul(inner, (2 / np.pi) ** 0.5 * back)), 1.0)
+    model = g.model(g.Mul(g.Mul(x, gate), 0.5 * back))
+    assert verdicts(model, [0, 0], [1, 1], [[([1], 5.0)]]) == ["verified", float32]
+
+
+def test_two_layers_in_one_sum_round_each_other():
+    """The small layer's terms vanish if they are added between two terms that cancel."""
+    count, big = 400, 2.0**24
+    g = Graph([1, count])
+    large = g.MatMul("x", np.r_[big, -big, np.zeros(count - 2)][:, None])
+    loaded = g.load(g.Add(large, g.MatMul(g.Relu("x"), np.ones((count, 1)))))
+    terms = np.r_[big, np.ones(count), -big][None]
+    run = summed(terms, np.arange(count + 2)[None], fused=True)
+    lower, upper = bounds_of(loaded, np.ones(count), np.ones(count), float32_runtime=True)
+    assert lower <= run == 0 and count <= upper < 20 * count
+
+
+@pytest.mark.parametrize("tail", ["Softmax", "LogSoftmax"])
+def test_a_tail_after_an_overflow_is_never_verified(tail):
+    g = Graph([1, 2])
+    model = g.model(getattr(g, tail)(g.Mul(g.Mul("x", 1e30), 1e30)))
+    assert np.isnan(at_every_level(model, [[1, 2]])).all()
+    assert verdicts(model, [1, 1], [2, 2], [[([-1, 0], 1.01)]]) == ["verified", "unknown"]

@@ -33,11 +33,14 @@ static void count_folds(el_analysis *analysis)
         bool sum = node->kind == EL_SUM;
         if (!sum && !(node->kind == EL_SPARSE && node->fan_in <= 1))
             continue;
-        size_t folds = layers[n].refolded + (sum ? 1 : node->copies ? 0 : PER_SCALE);
         size_t sources[] = {node->source, sum ? node->other : node->source};
-        for (int k = 0; k < 2; k++)
+        for (int k = 0; k < 2; k++) {
+            size_t addends = analysis->network->nodes[sources[1 - k]]->fused + 1;
+            size_t folds = layers[n].refolded + (sum ? addends : node->copies ? 0 : PER_SCALE);
+            folds = folds < EL_MAX_WEIGHTS ? folds : EL_MAX_WEIGHTS;
             if (layers[sources[k]].refolded < folds)
                 layers[sources[k]].refolded = folds;
+        }
     }
 }
 

@@ -11,6 +11,8 @@ from eran_driver.loaders.build import Rounded, Tensor, Value
 
 _STEPS = 200
 _TERMS = 8
+_VAGUE = 2.0**-21
+"""A computed constant that may be this far from its exact value is part of no activation."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,6 +101,8 @@ ZERO, ONE, X = number(0), number(1), call("x", None)
 def scalar(operand: Operand) -> float:
     """The one value that fills a constant."""
     if isinstance(operand, Tensor | Formula):
+        raise Foreign
+    if isinstance(operand, Rounded) and operand.error > _VAGUE:
         raise Foreign
     values = np.ravel(operand.values if isinstance(operand, Rounded) else operand)
     if not len(values) or (values != values[0]).any():

@@ -17,12 +17,24 @@ import numpy as np
 from elina_ext.graph import Floats, Spelling
 from eran_driver.loaders.build import Rounded, Tensor
 from eran_driver.loaders.formulas.algebra import Foreign, Formula, Operand, scalar
-from eran_driver.loaders.formulas.forms import Match
+from eran_driver.loaders.formulas.forms import Match, near
 
 _UNIT, _TINY, _HUGE = 2.0**-24, 2.0**-126, 2.0**127
 _SAFETY = 1.01
 _WORST = 2.0**-12
 """The reach ends where the error exceeds this share of the input."""
+_MOST_FOLDS = 2
+"""The constant operators in a row that the spare roundings of the layer before can take."""
+_IDEALS = (
+    0.5,
+    1,
+    2**0.5,
+    0.5**0.5,
+    (2 / math.pi) ** 0.5,
+    0.044715,
+    0.044715 * (2 / math.pi) ** 0.5,
+)
+"""A runtime that fuses a GELU puts these in the place of constants that are near them."""
 _OCTAVES = np.concatenate(
     [np.arange(-126, -10), np.arange(-10, 10, 1 / 32), np.arange(10, 127.1, 1 / 4)]
 )
@@ -70,14 +82,15 @@ def spelling(
     """In the units of the activation that the formula matched."""
     # The slack of a cut Softplus covers both branches, a little way round its threshold.
     leeway = 5e-4 if match.name == "Softplus" and match.slack else 0.0
+    walk = _Walk(base, recipes, leeway)
     with np.errstate(all="ignore"):
-        error = _Walk(base, recipes, leeway)(formula).error * (_SAFETY / abs(float(match.scale)))
+        error = walk(formula).error * (_SAFETY / abs(float(match.scale)))
         low, high = np.sort(np.array([_LOW, _HIGH]) * float(match.stretch), axis=0)
         nearest = np.maximum(np.maximum(low, -high), 0)
         lost = ~(error <= _WORST * np.maximum(nearest, 1))
     lower = high[lost & (high <= 0)].max(initial=low.min())
     upper = low[lost & (low >= 0)].min(initial=high.max())
-    if lower == 0 or upper == 0:
+    if lower == 0 or upper == 0 or max(walk.folds.values()) > _MOST_FOLDS:
         return Spelling(0, 0, math.inf, 0)
     inside = (lower <= low) & (high <= upper)
     absolute = error[inside & (nearest < 1)].max()
@@ -97,6 +110,7 @@ def _constant(operand: Operand) -> _Cells:
     value = scalar(operand)
     exact = not isinstance(operand, Rounded) and np.float32(value) == value
     error = 0.0 if exact else 4 * _UNIT * abs(value)
+    error += sum(abs(abs(value) - ideal) for ideal in _IDEALS if near(abs(value), ideal))
     error += abs(value) if abs(value) < _TINY else 0 if abs(value) < _HUGE else math.inf
     return _Cells(*(np.full(_LOW.shape, part) for part in (value - error, value + error, error)))
 
@@ -149,6 +163,8 @@ class _Walk:
         self._recipes, self._leeway = recipes, leeway
         flushed = np.where(np.maximum(-_LOW, _HIGH) <= _TINY, _TINY, 0.0)
         self._known: dict[Tensor | Formula, _Cells] = {base: _Cells(_LOW, _HIGH, flushed)}
+        self.folds: dict[Tensor | Formula, int] = {base: 0}
+        """For the values that a runtime could fold into the layer before: in how many steps."""
 
     def __call__(self, operand: Operand) -> _Cells:
         if not isinstance(operand, Tensor | Formula):
@@ -159,6 +175,10 @@ class _Walk:
                 self._known[operand] = _UNKNOWN if formula is None else self._operator(formula)
             except Foreign:  # Only in a branch that exact arithmetic never takes.
                 self._known[operand] = _UNKNOWN
+            if formula is not None and formula.operator in ("Add", "Sub", "Mul", "Div", "Neg"):
+                parts = [part for part in formula.operands if isinstance(part, Tensor | Formula)]
+                if len(parts) == 1 and parts[0] in self.folds:
+                    self.folds[operand] = self.folds[parts[0]] + (formula.operator != "Neg")
         return self._known[operand]
 
     def _operator(self, formula: Formula) -> _Cells:

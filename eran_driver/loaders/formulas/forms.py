@@ -72,7 +72,7 @@ def _exact(*numbers: Fraction) -> tuple[float, ...]:
     return tuple(map(float, numbers))
 
 
-def _near(number: Fraction, wanted: float) -> bool:
+def near(number: Fraction | float, wanted: float) -> bool:
     """Whether a constant is `wanted` as closely as the engine requires."""
     return math.isclose(number, wanted, rel_tol=1.2e-4)
 
@@ -96,7 +96,7 @@ def _candidates(name: str, q: Polynomial, inner: Polynomial) -> Iterator[tuple[P
     slope, cubic, offset = q.share(X), q.share(X * X * X), q.share(ONE)
     linear = slope != 0 and q == X * slope
     gelu = X * (ONE + inner) * _HALF
-    if name == "Erf" and linear and _near(slope, math.sqrt(0.5)):
+    if name == "Erf" and linear and near(slope, math.sqrt(0.5)):
         if float(slope) == slope:
             yield gelu, Match("GeluErfScaled", _exact(slope))
         else:
@@ -104,7 +104,7 @@ def _candidates(name: str, q: Polynomial, inner: Polynomial) -> Iterator[tuple[P
     elif name == "Tanh" and q == call("Softplus", X):
         yield X * inner, Match("Mish")
     elif name == "Tanh" and q == X * slope + X * X * X * cubic:
-        if _near(slope, math.sqrt(2 / math.pi)) and _near(cubic / slope, 0.044715):
+        if near(slope, math.sqrt(2 / math.pi)) and near(cubic / slope, 0.044715):
             yield gelu, _tanh_gelu(slope, cubic / slope)
     elif name in ("Sigmoid", "Softplus") and linear:
         yield inner, Match(name, stretch=slope)
