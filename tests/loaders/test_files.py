@@ -1,5 +1,6 @@
 """Whole models, as exporters write them."""
 
+import dataclasses
 import gzip
 import re
 import shutil
@@ -13,6 +14,7 @@ import pytest
 
 from eran_driver.errors import InputError
 from eran_driver.loaders import load
+from eran_driver.loaders.check import check
 from eran_driver.loaders.onnx.walk import OPERATORS
 from tests.loaders.graphs import Graph, agrees, kinds, outputs_of, runner
 
@@ -164,8 +166,13 @@ def test_a_fixed_batch_whose_samples_mix_is_refused():
 
 
 def test_a_log_of_a_subnormal_softmax_passes_the_import_check():
+    def keeping_subnormals(points):
+        powers = np.exp(np.float32(points) - np.float32([0, 99]))
+        return np.log(powers / powers.sum(axis=1, keepdims=True)).astype(np.float64)
+
     g = Graph([1, 2])
-    assert load(g.model(g.Log(g.Softmax(g.Add("x", [0.0, -98.0]))))).tail.name == "LogSoftmax"
+    model = g.load(g.Log(g.Softmax(g.Add("x", [0.0, -99.0]))))
+    assert check(dataclasses.replace(model, runtime=keeping_subnormals)).notes == ()
 
 
 def test_a_difference_that_has_no_bound_draws_a_warning():

@@ -269,7 +269,7 @@ def test_two_layers_in_one_sum_round_each_other():
     """The small layer's terms vanish if they are added between two terms that cancel."""
     count, big = 400, 2.0**24
     g = Graph([1, count])
-    large = g.MatMul("x", np.r_[big, -big, np.zeros(count - 2)][:, None])
+    large = g.MatMul(g.Relu(g.Slice("x", [0], [2], [1])), np.array([[big], [-big]]))
     loaded = g.load(g.Add(large, g.MatMul(g.Relu("x"), np.ones((count, 1)))))
     terms = np.r_[big, np.ones(count), -big][None]
     run = summed(terms, np.arange(count + 2)[None], fused=True)
