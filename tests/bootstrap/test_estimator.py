@@ -58,11 +58,12 @@ def test_features_follow_the_gaussian_kernel_of_whitened_patches(kernel, compone
 
 
 def test_warm_starts_reach_the_cold_intervals_in_fewer_steps(digits):
-    images, labels = digits
+    """The gain grows with the sample, so the hundred digits are shifted to make 2,500."""
+    shifts = [(down, right) for down in range(-2, 3) for right in range(-2, 3)]
+    images = np.concatenate([np.roll(digits[0], shift, axis=(1, 2)) for shift in shifts])
+    labels = np.tile(digits[1], len(shifts))
     settings = {"replicates": 4, "components": 16, "pool": 6, "radius": 20, "workers": 1}
-    warm, cold = (
-        CCNN(recipe=r, **settings).fit(images[:500], labels[:500]) for r in ("warm", "cold")
-    )
+    warm, cold = (CCNN(recipe=r, **settings).fit(images, labels) for r in ("warm", "cold"))
 
     ends = [np.array(model.predict_interval(images[-100:])) for model in (warm, cold)]
 

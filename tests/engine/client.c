@@ -120,6 +120,8 @@ static void add_activation(el_network *network)
     for (size_t i = 0; i < count; i++)
         alphas[i] = fabs(alphas[i]);
     OK(el_network_add_activation(network, source, names[choice], alphas, count));
+    if (!below(4))
+        OK(el_network_set_spelling(network, -1e3, 1e3, 1e-6, 1e-6));
 }
 
 static el_grid add_layer(el_network *network, el_grid grid, double scale)
