@@ -16,6 +16,7 @@ import numpy as np
 import onnx
 import torch
 from auto_LiRPA import BoundedModule, BoundedTensor, PerturbationLpNorm
+from auto_LiRPA.operators.gelu import GELU
 from onnx import helper, numpy_helper
 
 BATCH = 25
@@ -42,7 +43,7 @@ def _operation(node: onnx.NodeProto) -> Callable[..., Any]:
     if kind == "Elu":
         found = functools.partial(_elu, alpha=given.pop("alpha", 1.0))
     elif kind == "Gelu" and given.pop("approximate", b"none") == b"none":
-        found = layers.gelu
+        found = GELU()  # auto_LiRPA bounds only its own
     elif kind == "Flatten" and given.pop("axis", 1) == 1:
         found = functools.partial(torch.flatten, start_dim=1)
     elif kind == "Gemm" and given.pop("transB", 0):
