@@ -47,6 +47,17 @@ def time_the_calls():
                 setattr(module, name, timed(value))
 
 
+def adapt_gurobi():
+    """ERAN calls addConstr(left, sense, right), which current Gurobi has only as addLConstr."""
+    gurobi = importlib.import_module("gurobipy")
+
+    class Model(gurobi.Model):
+        def addConstr(self, *parts, **named):
+            return (super().addLConstr if len(parts) > 2 else super().addConstr)(*parts, **named)
+
+    gurobi.Model = Model
+
+
 def run(command, arguments):
     with tempfile.TemporaryFile("w+") as log:
         stdout, status = os.dup(1), 0
@@ -68,6 +79,7 @@ def main(checkout, runs):
     sys.path[:1] = ["../ELINA/python_interface", command]
     importlib.import_module("tensorflow").compat.v1.Session  # noqa: B018 (loads its lazy modules)
     time_the_calls()
+    adapt_gurobi()
     gc.freeze()  # ERAN collects after each refinement, which would walk all of TensorFlow
     with open(runs) as file:
         for arguments in json.load(file):

@@ -92,13 +92,14 @@ def test_eran_proves_as_much_on_dense_networks(tree, tmp_path, activation):
 @pytest.mark.parametrize(("activation", "epsilon"), [("Relu", 0.03), ("Sigmoid", 0.04)])
 def test_eran_proves_as_much_with_refinement(tree, tmp_path, activation, epsilon):
     path = network(partial(onnx_nets.dense, activation=activation), tmp_path)
-    options = "--sparse_n=5", "--numproc=1", "--refine_neurons"
+    # ELINA's own hulls of three sigmoids have too many rows for Gurobi's free licence.
+    options = f"--sparse_n={5 if activation == 'Relu' else 2}", "--numproc=1", "--refine_neurons"
     domains = ("refinepoly", "refinezono") if activation == "Relu" else ("refinepoly",)
     compare(tree, [flags(path, domain, epsilon, 10, *options) for domain in domains], tmp_path)
 
 
 def test_the_elu_fork_is_right_about_elu(tree, tmp_path):
-    runs = [flags(NETS / "mnist_5x100_elu.onnx", "deeppoly", 0.015, 100)]
+    runs = [flags(ROOT / "eran_driver/data/mnist_5x100_elu.onnx", "deeppoly", 0.015, 100)]
     (result,) = run_eran(checkout("ERAN_ELU_CHECKOUT"), tree, runs, tmp_path)
     assert re.search(r"analysis precision +\d+ / +99\n", result["output"])
     assert 82 <= len(result["proved"]) <= 93  # an attack breaks the others
