@@ -158,7 +158,7 @@ class Network:
         layers = [LayerBounds(name, *analysis.bounds(at)) for at, name in enumerate(model.names)]
         if model.tail is not None:
             logits = layers[-1].lower[None], layers[-1].upper[None]
-            low, high, _ = model.tail.enclose(*logits, settings.arithmetic == "float32")
+            low, high, _ = model.tail.enclose(*logits, engine_options(settings).float32_runtime)
             layers.append(LayerBounds(model.tail.name, low[0], high[0]))
         return layers
 

@@ -11,12 +11,12 @@ from eran_driver.bench import gate, report
 from eran_driver.bench.config import LONGEST_SECONDS, one_of, read_config, text
 from eran_driver.bench.journal import Journal
 from eran_driver.bench.plans import instances, speed, sweep
-from eran_driver.bench.provenance import cpu_count
 from eran_driver.bench.results import Results, as_json, read_results
 from eran_driver.bench.run import carry_out, say
 from eran_driver.bench.tasks import Choices
 from eran_driver.cli import flags
 from eran_driver.errors import InputError
+from eran_driver.verify.settings import cpu_count
 
 PLANNERS = {"sweep": sweep.plan, "instances": instances.plan, "speed": speed.plan}
 OUTPUTS = ("results.json", "results.csv", "summary.md", "proved.png", "cactus.png")

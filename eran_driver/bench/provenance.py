@@ -9,6 +9,7 @@ from pathlib import Path
 import elina_ext
 import eran_driver
 from eran_driver.bench.sources import file_hash, value_hash
+from eran_driver.verify.settings import cpu_count
 
 LIBRARIES = ("numpy", "onnx", "onnxruntime", "cffi", "keras", "tensorflow", "tensorflow-cpu")
 
@@ -32,10 +33,6 @@ def software() -> dict[str, str]:
         with contextlib.suppress(metadata.PackageNotFoundError):
             found[name] = metadata.version(name)
     return found
-
-
-def cpu_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def machine() -> str:

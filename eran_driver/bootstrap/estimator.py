@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import os
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -23,6 +22,7 @@ from eran_driver.bootstrap.images import Images, as_images, memory_limit, requir
 from eran_driver.bootstrap.settings import Settings
 from eran_driver.bootstrap.solver import Doubles, Floats, Labels
 from eran_driver.errors import InputError
+from eran_driver.verify.settings import cpu_count
 
 Progress = Callable[[str, int, int], None]
 """Hears the stage, how much of it is done, and how much there is."""
@@ -196,9 +196,7 @@ def plan(settings: Settings, grid: tuple[int, ...], images: Images, classes: int
         needed + solving,
         "lower the number of training images, components or replicates, or raise pool",
     )
-    return max(
-        1, min(settings.workers or os.cpu_count() or 1, (memory_limit() - needed) // solving // 2)
-    )
+    return max(1, min(settings.workers or cpu_count(), (memory_limit() - needed) // solving // 2))
 
 
 def _solutions(

@@ -23,7 +23,7 @@ from eran_driver.loaders import load
 from eran_driver.model import Model
 from eran_driver.samples.regions import around
 from eran_driver.samples.samples import Samples
-from eran_driver.specs.form import Box
+from eran_driver.specs.form import Box, Property
 
 _ROW_VALUES = 1 << 22
 
@@ -81,8 +81,7 @@ def balls(fitted: Fitted, images: Images, epsilon: float | Fraction) -> Box:
 
 def margin_rows(replicates: int, classes: int, targets: Labels) -> Doubles:
     """For each target, the rows that take every other class from it, replicate by replicate."""
-    unit = np.eye(classes)
-    own = [np.delete(unit[target] - unit, target, axis=0) for target in targets]
+    own = Property.label_wins(targets, classes).rows
     return np.stack([np.kron(np.eye(replicates), rows) for rows in own])
 
 

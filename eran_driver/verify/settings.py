@@ -54,7 +54,12 @@ def budget(settings: Settings) -> float:
     return SEARCH_SECONDS if searches(settings) else float("inf")
 
 
+def cpu_count() -> int:
+    """The CPUs that this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def thread_count(settings: Settings) -> int:
     """The threads to use: never more than there are CPUs to run them."""
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(settings.threads or usable or 1, usable or 1)
+    usable = cpu_count()
+    return min(settings.threads or usable, usable)

@@ -18,11 +18,10 @@ typedef struct {
 typedef struct {
     el_analysis *analysis;
     size_t count;
-    el_control *all; /* in the order of the network */
-    uint32_t *
-        *index;    /* for each activation node and neuron: its place in `all`, or EL_NO_CONTROL */
-    el_itv **cuts; /* for each activation node: its cuts, but zero where there is a control */
-    el_itv *units; /* [-1, 1], once for each neuron of the largest node */
+    el_control *all;  /* in the order of the network */
+    uint32_t **index; /* by activation node and neuron: its place in `all`, or EL_NO_CONTROL */
+    el_itv **cuts;    /* for each activation node: its cuts, but zero where there is a control */
+    el_itv *units;    /* [-1, 1], once for each neuron of the largest node */
 } el_controls;
 
 /* Takes every neuron on which its activation is not affine. The analysis is complete and finite.
