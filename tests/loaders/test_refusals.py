@@ -115,6 +115,7 @@ def test_a_second_input_is_named():
         ("net.onnx.gz", gzip.compress(bytes(1000))[:-9], "not a whole gzip file"),
         ("net.pth", b"", "torch.onnx.export"),
     ],
+    ids=["empty", "html", "lfs pointer", "not gzip", "cut gzip", "pytorch"],
 )
 def test_a_bad_file_is_named(tmp_path, name, data, cause):
     (tmp_path / name).write_bytes(data)
