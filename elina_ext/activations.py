@@ -23,9 +23,9 @@ class Relaxation(NamedTuple):
     """Lines below and above a function, and its range, on each of some intervals."""
 
     below_slope: Floats
-    below_cut: Floats
+    below_intercept: Floats
     above_slope: Floats
-    above_cut: Floats
+    above_intercept: Floats
     lower: Floats
     upper: Floats
 
@@ -63,9 +63,11 @@ class Function:
         )
         return Relaxation(*self._ask(lib.EL_ASK_RELAX, lower, upper, flags=flags))
 
-    def cuts(self, slope: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> tuple[Floats, Floats]:
+    def intercepts(
+        self, slope: ArrayLike, lower: ArrayLike, upper: ArrayLike
+    ) -> tuple[Floats, Floats]:
         """Bounds on f(t) - slope * t."""
-        found = self._ask(lib.EL_ASK_CUTS, lower, upper, slope)
+        found = self._ask(lib.EL_ASK_INTERCEPTS, lower, upper, slope)
         return found[0], found[1]
 
     def branching(self, lower: ArrayLike, upper: ArrayLike) -> Branching:
@@ -109,11 +111,6 @@ def enclose(name: str, x: ArrayLike) -> Floats:
 def exp_bounds(lower: ArrayLike, upper: ArrayLike) -> tuple[Floats, Floats]:
     """Bounds on exp(t) for t in [lower, upper]. Ends may be infinite."""
     return enclose("exp", lower)[0], enclose("exp", upper)[1]
-
-
-def log_bounds(lower: ArrayLike, upper: ArrayLike) -> tuple[Floats, Floats]:
-    """Bounds on log(t) for t in [lower, upper]. An end that is not positive gives no bound."""
-    return enclose("log", lower)[0], enclose("log", upper)[1]
 
 
 def log_softmax_bounds(lower: ArrayLike, upper: ArrayLike) -> tuple[Floats, Floats]:

@@ -10,8 +10,8 @@ const char *el_activation_name(size_t index);
 
 /* A question about an interval [lo, hi], and the numbers that answer it. */
 typedef enum {
-    EL_ASK_RELAX,         /* slope and cut below, slope and cut above, the range */
-    EL_ASK_CUTS,          /* the least and greatest cut for `slope` */
+    EL_ASK_RELAX,         /* slope and intercept below, slope and intercept above, the range */
+    EL_ASK_INTERCEPTS,          /* the least and greatest intercept for `slope` */
     EL_ASK_BRANCH,        /* is it affine, is it piecewise affine, the split point or NaN */
     EL_ASK_RUNTIME_ERROR, /* the float32 allowance */
     EL_ASK_ESTIMATE       /* value and slope at lo */

@@ -35,7 +35,7 @@ def test_splitting_a_piecewise_affine_function_soon_ends(f):
         elif upper - lower > cases.TINY:
             lines = f.relax(lower, upper)
             assert lines.below_slope == lines.above_slope
-            assert lines.above_cut - lines.below_cut < 1e-14
+            assert lines.above_intercept - lines.below_intercept < 1e-14
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,11 @@ def test_a_smooth_function_is_split_near_the_best_point(name):
 
     def area(a, b):
         got = f.relax(a, b)
-        gap = (got.above_slope - got.below_slope) * (a + b) / 2 + got.above_cut - got.below_cut
+        gap = (
+            (got.above_slope - got.below_slope) * (a + b) / 2
+            + got.above_intercept
+            - got.below_intercept
+        )
         return gap * (b - a)
 
     splits = np.c_[f.branching(lower, upper).split, cases.grid(lower, upper, 41)]

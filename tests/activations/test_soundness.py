@@ -1,4 +1,4 @@
-"""Lines, cuts and ranges against gmpy2, with no tolerance."""
+"""Lines, intercepts and ranges against gmpy2, with no tolerance."""
 
 import functools
 import os
@@ -22,16 +22,16 @@ def oracle_of(f):
     return functools.cache(lambda t: ORACLES[f.name](mpfr(t), *f.parameters))
 
 
-def assert_on_side(f, oracle, side, slopes, cuts, lower, upper):
+def assert_on_side(f, oracle, side, slopes, intercepts, lower, upper):
     """Checks each line at the ends, and where it comes nearest to the function."""
     assert np.isfinite(slopes).all()
-    assert (side * cuts > -np.inf).all()
+    assert (side * intercepts > -np.inf).all()
     nearest = cases.nearest_approach(f, side, slopes, lower, upper)
     with exact_enough():
-        for slope, cut, *points in np.c_[slopes, cuts, lower, upper, nearest].tolist():
+        for slope, intercept, *points in np.c_[slopes, intercepts, lower, upper, nearest].tolist():
             for t in points:
-                room = side * (mpfr(slope) * t + cut - oracle(t))
-                assert room >= 0, (side, slope, cut, points, t)
+                room = side * (mpfr(slope) * t + intercept - oracle(t))
+                assert room >= 0, (side, slope, intercept, points, t)
 
 
 def flag_sets(f):
@@ -46,8 +46,8 @@ def test_lines_and_range_contain_the_function(f):
     oracle, flat = oracle_of(f), np.zeros(COUNT)
     for flags in flag_sets(f):
         got = f.relax(lower, upper, **flags)
-        assert_on_side(f, oracle, -1, got.below_slope, got.below_cut, lower, upper)
-        assert_on_side(f, oracle, 1, got.above_slope, got.above_cut, lower, upper)
+        assert_on_side(f, oracle, -1, got.below_slope, got.below_intercept, lower, upper)
+        assert_on_side(f, oracle, 1, got.above_slope, got.above_intercept, lower, upper)
         if "parallel_lines" in flags:
             assert (got.below_slope == got.above_slope).all()
     assert_on_side(f, oracle, -1, flat, got.lower, lower, upper)
@@ -55,7 +55,7 @@ def test_lines_and_range_contain_the_function(f):
 
 
 @cases.each(cases.ORDINARY + cases.EXTREME)
-def test_cuts_hold_for_any_slope(f):
+def test_intercepts_hold_for_any_slope(f):
     rng = np.random.default_rng(2)
     lower, upper = cases.awkward_intervals(f, rng, COUNT)
     inner = np.clip(rng.normal(0, 2, COUNT), lower, upper)
@@ -63,7 +63,7 @@ def test_cuts_hold_for_any_slope(f):
     kinds = [tangent, rng.uniform(-0.2, 1.2, COUNT), cases.awkward_points(f, rng, COUNT)]
     slopes = np.choose(rng.integers(3, size=COUNT), kinds)
 
-    least, most = f.cuts(slopes, lower, upper)
+    least, most = f.intercepts(slopes, lower, upper)
 
     oracle = oracle_of(f)
     assert_on_side(f, oracle, -1, slopes, least, lower, upper)
@@ -77,7 +77,9 @@ def test_every_activation_has_an_oracle():
 @pytest.mark.parametrize("lower", [0.0, -1.0])
 def test_log_claims_nothing_of_an_interval_that_reaches_zero(lower):
     got = Function("Log").relax(lower, 2.0)
-    assert (got.below_cut, got.lower, got.above_cut, got.upper) == (-np.inf,) * 2 + (np.inf,) * 2
+    assert (got.below_intercept, got.lower, got.above_intercept, got.upper) == (-np.inf,) * 2 + (
+        np.inf,
+    ) * 2
 
 
 @pytest.mark.parametrize("tie", [-2.5, -0.5, 0.5, 1.5, 2.0**51 + 0.5])
@@ -86,8 +88,8 @@ def test_round_allows_either_choice_at_a_tie(tie):
         got = Function("Round").relax(lower, upper)
         assert got.lower <= tie - 0.5 and tie + 0.5 <= got.upper
         with exact_enough():
-            assert mpfr(float(got.below_slope)) * tie + float(got.below_cut) <= tie - 0.5
-            assert mpfr(float(got.above_slope)) * tie + float(got.above_cut) >= tie + 0.5
+            assert mpfr(float(got.below_slope)) * tie + float(got.below_intercept) <= tie - 0.5
+            assert mpfr(float(got.above_slope)) * tie + float(got.above_intercept) >= tie + 0.5
 
 
 @cases.each(
@@ -120,7 +122,7 @@ def test_parameters_that_the_proofs_do_not_cover_are_refused(f):
     ("name", "file"), [("GeluTanh", "gelu_tanh.c"), ("Mish", "mish.c"), ("Silu", "silu.c")]
 )
 def test_inflections_are_within_the_sliver(name, file):
-    """An error here moves a cut by its cube, which no test of containment would see."""
+    """An error here moves an intercept by its cube, which no test of containment would see."""
     source = Path(__file__).parents[2] / "elina_ext/src/activations/kinds" / file
     points = [float.fromhex(text) for text in re.findall(r"-?0x[\w.]+p\+\d", source.read_text())]
     assert points

@@ -29,20 +29,20 @@ def graph_points(f, lower, upper):
 
 
 @cases.each(TIGHT)
-def test_cuts_and_range_touch_the_function(f):
+def test_intercepts_and_range_touch_the_function(f):
     rng = np.random.default_rng(3)
     lower, upper = cases.ordinary_intervals(f, rng, COUNT)
     slopes, got = rng.uniform(-0.2, 1.2, COUNT), f.relax(lower, upper)
-    least, most = f.cuts(slopes, lower, upper)
-    for side, slope, cut in [
+    least, most = f.intercepts(slopes, lower, upper)
+    for side, slope, intercept in [
         (-1, slopes, least),
         (1, slopes, most),
-        (-1, got.below_slope, got.below_cut),
-        (1, got.above_slope, got.above_cut),
+        (-1, got.below_slope, got.below_intercept),
+        (1, got.above_slope, got.above_intercept),
         (-1, 0 * slopes, got.lower),
         (1, 0 * slopes, got.upper),
     ]:
-        slack = side * (cut - extreme_height(f, side, slope, lower, upper))
+        slack = side * (intercept - extreme_height(f, side, slope, lower, upper))
         assert slack.max() < (1e-7 if f.name in CHARGED else 2e-9)
 
 
@@ -51,9 +51,9 @@ def test_lines_support_the_hull_at_their_focus(f):
     """No sound line is inside a chord of the graph, so the outermost chord is the best."""
     lower, upper = cases.ordinary_intervals(f, np.random.default_rng(4), COUNT // 2)
     got, graph = f.relax(lower, upper), graph_points(f, lower, upper)
-    for side, slope, cut in (-1, *got[:2]), (1, *got[2:4]):
+    for side, slope, intercept in (-1, *got[:2]), (1, *got[2:4]):
         focus = lower + (upper - lower) * (0.5 if f.name in CENTRED else 0.5 + side / 8)
-        for line, t, x, y in zip(slope * focus + cut, focus, *graph, strict=True):
+        for line, t, x, y in zip(slope * focus + intercept, focus, *graph, strict=True):
             a, ya, b, yb = x[x < t, None], y[x < t, None], x[x > t], y[x > t]
             chords = side * (ya + (yb - ya) * (t - a) / (b - a))
             assert side * line - chords.max() <= 0.02 * np.ptp(chords) + 1e-7
@@ -64,8 +64,10 @@ def test_parallel_lines_are_nearly_the_narrowest_band(f):
     lower, upper = cases.ordinary_intervals(f, np.random.default_rng(5), COUNT)
     got = f.relax(lower, upper, parallel_lines=True)
     slopes = got.below_slope[:, None] + np.linspace(-0.3, 0.3, 121)
-    least, most = f.cuts(slopes, lower[:, None], upper[:, None])
-    assert (got.above_cut - got.below_cut <= 1.02 * (most - least).min(axis=1) + 1e-12).all()
+    least, most = f.intercepts(slopes, lower[:, None], upper[:, None])
+    assert (
+        got.above_intercept - got.below_intercept <= 1.02 * (most - least).min(axis=1) + 1e-12
+    ).all()
 
 
 @pytest.mark.parametrize(
@@ -99,8 +101,10 @@ def test_elu_has_the_lines_of_the_manual(alpha):
     chord, least = (right - left) / (upper - lower), np.minimum(left_slope, right_slope)
 
     def assert_lines(got, below, t, above):
-        cuts = f.estimate(t)[0] - below * t, right - above * upper
-        np.testing.assert_allclose(got[:4], (below, cuts[0], above, cuts[1]), atol=1e-11)
+        intercepts = f.estimate(t)[0] - below * t, right - above * upper
+        np.testing.assert_allclose(
+            got[:4], (below, intercepts[0], above, intercepts[1]), atol=1e-11
+        )
 
     steep = np.where(upper <= 0, chord, least)
     assert_lines(f.relax(lower, upper, min_slope=True), least, lower, steep)

@@ -89,11 +89,11 @@ def generate_sparse_cover_old(n: int, k: int, s: int = -2) -> list[list[int]]:
 
 
 def _line(name: str, kinds: str, *arguments: float) -> tuple[float, float]:
-    slope, cut = c_double(), c_double()
+    slope, intercept = c_double(), c_double()
     _c.bind(_c.FCONV, name, None, POINTER(c_double), POINTER(c_double), kinds)(
-        slope, cut, *arguments
+        slope, intercept, *arguments
     )
-    return slope.value, cut.value
+    return slope.value, intercept.value
 
 
 def S_curve_chord_bound(lb: float, ub: float, is_sigm: bool) -> tuple[float, float]:

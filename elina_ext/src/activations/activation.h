@@ -1,8 +1,8 @@
 /* What the domains may ask of an activation. They never name one.
  *
  * Unless it says otherwise, a function here needs FE_UPWARD (see numbers/environment.h), takes
- * finite arguments with x.lo <= x.hi, and allocates nothing. Overflow may make a cut or the end of
- * an interval infinite, never NaN; slopes are always finite. */
+ * finite arguments with x.lo <= x.hi, and allocates nothing. Overflow may make an intercept or
+ * the end of an interval infinite, never NaN; slopes are always finite. */
 #ifndef EL_ACTIVATIONS_ACTIVATION_H
 #define EL_ACTIVATIONS_ACTIVATION_H
 
@@ -19,7 +19,7 @@ typedef struct {
 } el_function;
 
 typedef struct {
-    double slope, cut;
+    double slope, intercept;
 } el_line;
 
 /* below(x) <= f(x) <= above(x), and f(x) lies in range, for all real x in the interval. */
@@ -38,8 +38,8 @@ bool el_function_valid(el_function f);
  * ReLU), both lines and the range are exact. */
 el_relaxation el_relax(el_function f, unsigned flags, el_itv x);
 
-/* Encloses f(t) - slope * t, for all t in x: the proven cuts for any slope. */
-el_itv el_cuts(el_function f, double slope, el_itv x);
+/* Encloses f(t) - slope * t, for all t in x: the proven intercepts for any slope. */
+el_itv el_intercepts(el_function f, double slope, el_itv x);
 
 /* Whether f is affine on x, so that narrowing x cannot improve its lines. */
 bool el_is_affine(el_function f, el_itv x);

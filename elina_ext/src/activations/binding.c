@@ -14,15 +14,15 @@ static void answer(el_function f, el_activation_question question, unsigned flag
     switch (question) {
     case EL_ASK_RELAX: {
         el_relaxation found = el_relax(f, flags, x);
-        const double numbers[] = {found.below.slope, found.below.cut, found.above.slope,
-                                  found.above.cut,   found.range.lo,  found.range.hi};
+        const double numbers[] = {found.below.slope, found.below.intercept, found.above.slope,
+                                  found.above.intercept,   found.range.lo,  found.range.hi};
         memcpy(out, numbers, sizeof numbers);
         break;
     }
-    case EL_ASK_CUTS: {
-        el_itv cuts = el_cuts(f, slope, x);
-        out[0] = cuts.lo;
-        out[1] = cuts.hi;
+    case EL_ASK_INTERCEPTS: {
+        el_itv intercepts = el_intercepts(f, slope, x);
+        out[0] = intercepts.lo;
+        out[1] = intercepts.hi;
         break;
     }
     case EL_ASK_BRANCH:

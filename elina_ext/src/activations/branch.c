@@ -1,7 +1,7 @@
 /* Whether and where to split the input of an activation. Nothing here bears on soundness. */
 #include <float.h>
 
-#include "activations/cuts.h"
+#include "activations/intercepts.h"
 
 /* Smooth activations do nearly all their bending within this distance of zero. */
 #define BENDING_REACH 4.0
@@ -57,7 +57,7 @@ static double enclosed_area(el_function f, el_itv x)
 {
     el_relaxation lines = el_relax(f, 0, x);
     double gap = (lines.above.slope - lines.below.slope) * el_itv_middle(x) +
-                 (lines.above.cut - lines.below.cut);
+                 (lines.above.intercept - lines.below.intercept);
     return gap * (x.hi - x.lo);
 }
 

@@ -1,4 +1,4 @@
-#include "activations/cuts.h"
+#include "activations/intercepts.h"
 
 bool el_hinge(el_function f, el_itv x, el_line above[2])
 {
@@ -9,6 +9,6 @@ bool el_hinge(el_function f, el_itv x, el_line above[2])
         pieces[1].bend != EL_AFFINE || !(pieces[0].line.slope < pieces[1].line.slope))
         return false;
     for (int k = 0; k < 2; k++)
-        above[k] = (el_line){pieces[k].line.slope, pieces[k].line.cut + outline.deviation};
+        above[k] = (el_line){pieces[k].line.slope, pieces[k].line.intercept + outline.deviation};
     return true;
 }

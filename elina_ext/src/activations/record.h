@@ -28,7 +28,7 @@ typedef struct {
 #define EL_MOST_PIECES 3
 
 /* A function on one interval. At each t in x, f(t) lies in `limits`, and within `deviation` of some
- * piece whose span contains t. Every cut rests on that statement alone. */
+ * piece whose span contains t. Every intercept rests on that statement alone. */
 typedef struct {
     el_function f;
     el_itv x;
@@ -89,9 +89,9 @@ static inline void el_outline_add(el_outline *outline, double from, double to, e
 }
 
 static inline void el_outline_line(el_outline *outline, double from, double to, double slope,
-                                   double cut)
+                                   double intercept)
 {
-    el_outline_add(outline, from, to, EL_AFFINE, (el_line){slope, cut});
+    el_outline_add(outline, from, to, EL_AFFINE, (el_line){slope, intercept});
 }
 
 static inline void el_outline_curve(el_outline *outline, double from, double to, el_bend bend)

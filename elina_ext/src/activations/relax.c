@@ -1,20 +1,20 @@
-/* Lines around an activation: slopes are chosen freely, then their cuts are proved. */
+/* Lines around an activation: slopes are chosen freely, then their intercepts are proved. */
 #include "activations/slopes.h"
 
 static inline el_line proved_line(el_outline *outline, int side, double slope, el_itv range)
 {
     if (slope == 0 || !isfinite(slope))
         return (el_line){0, side == EL_ABOVE ? range.hi : range.lo};
-    return (el_line){slope, el_outline_cut(outline, side, slope)};
+    return (el_line){slope, el_outline_intercept(outline, side, slope)};
 }
 
 static inline el_relaxation along_line(const el_outline *outline)
 {
     el_line line = outline->pieces[0].line;
-    el_itv cuts = el_itv_widen(el_itv_point(line.cut), outline->deviation);
-    el_itv range = el_itv_add(el_itv_scale(outline->x, line.slope), cuts);
-    return (el_relaxation){
-        {line.slope, cuts.lo}, {line.slope, cuts.hi}, el_itv_meet(range, outline->limits)};
+    el_itv intercepts = el_itv_widen(el_itv_point(line.intercept), outline->deviation);
+    el_itv range = el_itv_add(el_itv_scale(outline->x, line.slope), intercepts);
+    range = el_itv_meet(range, outline->limits);
+    return (el_relaxation){{line.slope, intercepts.lo}, {line.slope, intercepts.hi}, range};
 }
 
 el_relaxation el_relax(el_function f, unsigned flags, el_itv x)
@@ -35,13 +35,13 @@ el_relaxation el_relax(el_function f, unsigned flags, el_itv x)
     return (el_relaxation){below, proved_line(&outline, EL_ABOVE, slopes.above, range), range};
 }
 
-el_itv el_cuts(el_function f, double slope, el_itv x)
+el_itv el_intercepts(el_function f, double slope, el_itv x)
 {
     el_outline outline;
     el_outline_describe(&outline, f, x);
     el_outline_sample(&outline);
     if (slope == 0)
         return el_outline_range(&outline);
-    double below = el_outline_cut(&outline, EL_BELOW, slope);
-    return (el_itv){below, el_outline_cut(&outline, EL_ABOVE, slope)};
+    double below = el_outline_intercept(&outline, EL_BELOW, slope);
+    return (el_itv){below, el_outline_intercept(&outline, EL_ABOVE, slope)};
 }

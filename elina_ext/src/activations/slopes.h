@@ -3,7 +3,7 @@
 #ifndef EL_ACTIVATIONS_SLOPES_H
 #define EL_ACTIVATIONS_SLOPES_H
 
-#include "activations/cuts.h"
+#include "activations/intercepts.h"
 
 /* The slope of the line through both ends. */
 double el_chord_slope(const el_outline *outline);

@@ -154,7 +154,7 @@ static double flush_error(const el_analysis *analysis, el_itv range)
 static inline void set_lines(el_analysis *analysis, el_layer *layer, size_t neuron,
                              el_relaxation lines, double error, el_itv charges)
 {
-    el_itv cuts = {-(charges.lo - lines.below.cut), lines.above.cut + charges.hi};
+    el_itv cuts = {-(charges.lo - lines.below.intercept), lines.above.intercept + charges.hi};
     el_narrow_bounds(analysis, &layer->bounds[neuron], el_itv_widen(lines.range, error));
     layer->cuts[neuron] = el_itv_widen(cuts, error);
     layer->slopes[neuron] = (el_itv){lines.below.slope, lines.above.slope};

@@ -75,15 +75,15 @@ static void add_neuron(bound *b, uint32_t neuron, double a, size_t count, const 
     bool bends = el_hinge(f, domain, lines);
     double error = el_activation_error(b->analysis, node, neuron, domain);
     for (int k = 0; bends && k < 2; k++)
-        lines[k].cut =
-            a > 0 ? lines[k].cut + error : -(error - el_cuts(f, lines[k].slope, domain).lo);
+        lines[k].intercept = a > 0 ? lines[k].intercept + error
+                                   : -(error - el_intercepts(f, lines[k].slope, domain).lo);
     if (!bends)
         lines[0] = a > 0 ? (el_line){layer->slopes[neuron].hi, layer->cuts[neuron].hi}
                          : (el_line){layer->slopes[neuron].lo, layer->cuts[neuron].lo};
 
     term first[MAX_FAN_IN];
     double cut = scaled(b, el_itv_product(a, lines[0].slope), offset, count, weights, first) +
-                 a * lines[0].cut;
+                 a * lines[0].intercept;
     b->base.cut += cut;
     for (size_t i = 0; i < count; i++)
         b->base.slopes[first[i].input] += first[i].slope;
@@ -95,7 +95,7 @@ static void add_neuron(bound *b, uint32_t neuron, double a, size_t count, const 
                  .terms = b->terms +
                           b->hinge_count++ * b->analysis->network->nodes[node->source]->fan_in};
     h->cut = scaled(b, el_itv_product(a, lines[1].slope), offset, count, weights, h->terms) +
-             a * lines[1].cut - cut;
+             a * lines[1].intercept - cut;
     for (size_t i = 0; i < count; i++)
         h->terms[i].slope -= first[i].slope;
 }

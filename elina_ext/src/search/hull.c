@@ -132,7 +132,7 @@ bool el_hull_make(el_hull *hull, el_type type, el_function f, el_itv domain, dou
 
     bool finite = true;
     for (size_t i = 0; i < all.count; i++) {
-        el_itv cuts = el_cuts(f, all.slopes[i], domain);
+        el_itv cuts = el_intercepts(f, all.slopes[i], domain);
         all.cuts[i] = (el_itv){-(error - cuts.lo), cuts.hi + error};
         finite &= isfinite(all.cuts[i].lo) && isfinite(all.cuts[i].hi);
     }

@@ -20,8 +20,8 @@ __attribute__((noinline)) static void find_chord(request *q)
     double values[2], slopes[2];
     el_estimate(q->f, 2, (double[]){q->x.lo, q->x.hi}, values, slopes);
     double slope = (values[1] - values[0]) / (q->x.hi - q->x.lo);
-    el_itv cuts = el_cuts(q->f, slope, q->x);
-    q->line = (el_line){slope, q->x.lo < 0 ? cuts.hi : cuts.lo};
+    el_itv intercepts = el_intercepts(q->f, slope, q->x);
+    q->line = (el_line){slope, q->x.lo < 0 ? intercepts.hi : intercepts.lo};
 }
 
 /* Beyond SATURATED, a rising line is held to the curve's limit. */
@@ -32,11 +32,11 @@ __attribute__((noinline)) static void find_tangent(request *q)
     slope = el_greater(slope, 0);
     el_itv limits = q->limits, rise = el_itv_product(slope, SATURATED);
     if (q->x.lo > 0)
-        q->line.cut =
-            el_greater(el_cuts(q->f, slope, (el_itv){0, SATURATED}).hi, limits.hi - rise.lo);
+        q->line.intercept = el_greater(el_intercepts(q->f, slope, (el_itv){0, SATURATED}).hi,
+                                       limits.hi - rise.lo);
     else
-        q->line.cut =
-            el_lesser(el_cuts(q->f, slope, (el_itv){-SATURATED, 0}).lo, -(-limits.lo - rise.lo));
+        q->line.intercept = el_lesser(el_intercepts(q->f, slope, (el_itv){-SATURATED, 0}).lo,
+                                      -(-limits.lo - rise.lo));
     q->line.slope = slope;
 }
 
@@ -56,7 +56,7 @@ static void answer(const char *call, void (*find)(request *), const char *fault,
     if (fault)
         elc_report(call, fault);
     *k = q.line.slope;
-    *b = q.line.cut;
+    *b = q.line.intercept;
 }
 
 void S_curve_chord_bound(double *k, double *b, double lb, double ub, bool is_sigm)

@@ -69,8 +69,8 @@ static void add_vertex(const lifted *l, const group_piece *piece, const double *
         size_t i = piece->outputs[j].input;
         double x = l->middle[i] + l->scale[i] * low.v[1 + i];
         el_line below = piece->outputs[j].below, above = piece->outputs[j].above;
-        low.v[1 + at] = (below.slope * x + below.cut - l->middle[at]) / l->scale[at];
-        high.v[1 + at] = (above.slope * x + above.cut - l->middle[at]) / l->scale[at];
+        low.v[1 + at] = (below.slope * x + below.intercept - l->middle[at]) / l->scale[at];
+        high.v[1 + at] = (above.slope * x + above.intercept - l->middle[at]) / l->scale[at];
     }
     if (!is_known(pairs, &low, &high)) {
         group_push(pairs, low);

@@ -51,7 +51,7 @@ static double least_on_piece(const group *g, const group_piece *piece, const gro
         el_line line = c > 0 ? piece->outputs[j].below : piece->outputs[j].above;
         size_t i = piece->outputs[j].input;
         w[i] = el_itv_add(w[i], el_itv_product(c, line.slope));
-        sum = el_itv_add(sum, el_itv_product(c, line.cut));
+        sum = el_itv_add(sum, el_itv_product(c, line.intercept));
     }
     simplex_basis b = solve(g, piece, w);
     for (size_t j = 0; j <= g->inputs; j++) {

@@ -47,11 +47,11 @@ static const char *read_octahedron(MatDouble input, group *g)
     return NULL;
 }
 
-/* Adds y >= slope x + cut (for a side of 1), or y <= slope x + cut (for -1). */
+/* Adds y >= slope x + intercept (for a side of 1), or y <= slope x + intercept (for -1). */
 static void push_line(const group *g, group_rows *list, size_t input, size_t output, double side,
                       el_line line)
 {
-    group_row row = {{0 - side * line.cut}};
+    group_row row = {{0 - side * line.intercept}};
     row.v[1 + input] = 0 - side * line.slope;
     row.v[1 + g->inputs + output] = side;
     for (size_t r = 0; r < list->count; r++)
@@ -97,10 +97,10 @@ static void push_singles(const group *g, el_function f, size_t i, group_rows *si
     for (size_t part = 0; part < 3; part++) {
         el_relaxation lines = el_relax(f, 0, parts[part]);
         double below = lines.below.slope, above = lines.above.slope;
-        push_line(g, singles, i, i, 1, (el_line){below, el_cuts(f, below, x).lo});
+        push_line(g, singles, i, i, 1, (el_line){below, el_intercepts(f, below, x).lo});
         /* The chord is all that lies above a ReLU. */
         if (part == 2 || !el_is_piecewise_affine(f))
-            push_line(g, singles, i, i, -1, (el_line){above, el_cuts(f, above, x).hi});
+            push_line(g, singles, i, i, -1, (el_line){above, el_intercepts(f, above, x).hi});
     }
 }
 
@@ -116,7 +116,7 @@ static void cut_at_bends(group *g, el_function f, group_rows *singles)
             g->pieces[p] = g->pieces[p % before];
             narrow(g, &g->pieces[p], f, i, (el_itv){ends[p / before], ends[p / before + 1]});
         }
-        g->ranges[i] = el_cuts(f, 0, g->whole.box[i]);
+        g->ranges[i] = el_intercepts(f, 0, g->whole.box[i]);
         push_singles(g, f, i, singles);
     }
 }

@@ -1,6 +1,6 @@
-/* Proving cuts from an outline. Rounding: FE_UPWARD. */
-#ifndef EL_ACTIVATIONS_CUTS_H
-#define EL_ACTIVATIONS_CUTS_H
+/* Proving intercepts from an outline. Rounding: FE_UPWARD. */
+#ifndef EL_ACTIVATIONS_INTERCEPTS_H
+#define EL_ACTIVATIONS_INTERCEPTS_H
 
 #include "activations/record.h"
 
@@ -30,8 +30,8 @@ el_sample el_piece_sample(const el_outline *outline, el_piece *piece, double t);
 const el_sample *el_piece_extreme(const el_outline *outline, el_piece *piece, double slope,
                                   double tolerance);
 
-/* A cut with which the line of this finite slope lies on the given side of f, all over x. */
-double el_outline_cut(el_outline *outline, int side, double slope);
+/* An intercept with which the line of this finite slope lies on the given side of f, all over x. */
+double el_outline_intercept(el_outline *outline, int side, double slope);
 
 /* Encloses f(t) for all t in x. */
 el_itv el_outline_range(el_outline *outline);

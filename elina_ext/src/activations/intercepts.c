@@ -2,14 +2,14 @@
  * tangent point may be as wrong as it likes, so long as the point stays inside the piece.
  *
  * The height of a point (t, y) is side * (y - slope * t), so that both sides seek a maximum. */
-#include "activations/cuts.h"
+#include "activations/intercepts.h"
 
-#define CUT_TOLERANCE 0x1p-30
+#define INTERCEPT_TOLERANCE 0x1p-30
 #define MOST_NEWTON_STEPS 80
 
 static inline el_sample line_sample(el_line line, double t)
 {
-    el_itv value = el_itv_add(el_itv_product(line.slope, t), el_itv_point(line.cut));
+    el_itv value = el_itv_add(el_itv_product(line.slope, t), el_itv_point(line.intercept));
     return (el_sample){t, value, el_itv_point(line.slope), 0};
 }
 
@@ -127,7 +127,8 @@ static inline double line_height(const el_piece *piece, int side, double slope)
     el_itv span = piece->span;
     double left = span.lo == 0 ? 0 : (span.lo < 0 ? rise.lo : rise.hi) * span.lo;
     double right = span.hi == 0 ? 0 : (span.hi < 0 ? rise.lo : rise.hi) * span.hi;
-    return el_greater(left, right) + (side == EL_ABOVE ? piece->line.cut : -piece->line.cut);
+    double intercept = piece->line.intercept;
+    return el_greater(left, right) + (side == EL_ABOVE ? intercept : -intercept);
 }
 
 /* Bounds the height of f. A piece that bulges towards this side lies within each of its tangents;
@@ -141,7 +142,7 @@ static inline double outline_height(el_outline *outline, int side, double slope)
         if (piece->bend == EL_AFFINE)
             height = line_height(piece, side, slope);
         else if ((int)piece->bend == side)
-            height = tangent_height(extreme(outline, piece, side, slope, CUT_TOLERANCE),
+            height = tangent_height(extreme(outline, piece, side, slope, INTERCEPT_TOLERANCE),
                                     piece->span, side, slope);
         else
             height = el_greater(point_height(&piece->left, side, slope),
@@ -151,7 +152,7 @@ static inline double outline_height(el_outline *outline, int side, double slope)
     return most + outline->deviation;
 }
 
-double el_outline_cut(el_outline *outline, int side, double slope)
+double el_outline_intercept(el_outline *outline, int side, double slope)
 {
     return side == EL_ABOVE ? outline_height(outline, EL_ABOVE, slope)
                             : -outline_height(outline, EL_BELOW, slope);
@@ -165,8 +166,8 @@ el_itv el_outline_range(el_outline *outline)
         range.hi = outline->pieces[outline->count - 1].right.value.hi;
         range = el_itv_widen(range, outline->deviation);
     } else {
-        range.lo = el_outline_cut(outline, EL_BELOW, 0);
-        range.hi = el_outline_cut(outline, EL_ABOVE, 0);
+        range.lo = el_outline_intercept(outline, EL_BELOW, 0);
+        range.hi = el_outline_intercept(outline, EL_ABOVE, 0);
     }
     return el_itv_meet(range, outline->limits);
 }
