@@ -9,7 +9,6 @@ import numpy as np
 from eran_driver.bootstrap.images import Images
 from eran_driver.bootstrap.solver import Floats
 from eran_driver.errors import InputError
-from eran_driver.specs.files import opened
 
 
 @dataclass(frozen=True)
@@ -56,22 +55,6 @@ class Backbone(ABC):
         if not np.isfinite(output).all():
             raise InputError("the backbone's output holds NaN or infinity; check its weights")
         return output if output.ndim == 4 else output.reshape(len(images), 1, 1, -1)
-
-
-def open_backbone(path: str | Path, layer: str | None) -> Backbone:
-    """The network in an ONNX or Keras file up to `layer`, or whole."""
-    path = Path(path)
-    suffix = path.suffix.lower()
-    if suffix not in (".onnx", ".keras", ".h5"):
-        raise InputError(f"{path}: a backbone is an .onnx, .keras or .h5 file")
-    with opened(path):
-        if suffix == ".onnx":
-            from eran_driver.bootstrap.backbone_onnx import OnnxBackbone
-
-            return OnnxBackbone(path, layer)
-        from eran_driver.bootstrap.backbone_keras import KerasBackbone
-
-        return KerasBackbone(path, layer)
 
 
 def no_such_layer(path: Path, layer: str, names: list[str]) -> InputError:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from eran_driver.bootstrap import joint, metrics, report
-from eran_driver.bootstrap.backbone import open_backbone
+from eran_driver.bootstrap.backbone_files import open_backbone
 from eran_driver.bootstrap.comparison import Comparison, Figures
 from eran_driver.bootstrap.config import Claim, Config, read_config
 from eran_driver.bootstrap.data import Split, blurred, read_split

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from eran_driver.bootstrap import joint, metrics, solver, storage
-from eran_driver.bootstrap.backbone import open_backbone
+from eran_driver.bootstrap.backbone_files import open_backbone
 from eran_driver.bootstrap.checkpoints import Arrays, Checkpoints
 from eran_driver.bootstrap.features import FeatureMap, feature_shape, maps
 from eran_driver.bootstrap.images import Images, as_images, memory_limit, require_memory

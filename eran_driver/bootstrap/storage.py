@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from eran_driver.bootstrap.backbone import open_backbone
+from eran_driver.bootstrap.backbone_files import open_backbone
 from eran_driver.bootstrap.features import FeatureMap
 from eran_driver.bootstrap.settings import Settings
 from eran_driver.bootstrap.solver import Doubles, Floats, Labels

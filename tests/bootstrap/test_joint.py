@@ -6,7 +6,7 @@ import pytest
 from scipy.special import softmax
 
 from eran_driver.bootstrap import CCNN, joint
-from eran_driver.bootstrap.backbone import open_backbone
+from eran_driver.bootstrap.backbone_files import open_backbone
 from eran_driver.errors import InputError
 from tests.bootstrap import proof_check
 from tests.bootstrap.conftest import stripes
