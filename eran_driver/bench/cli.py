@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from eran_driver.bench import gate, report
-from eran_driver.bench.config import LONGEST_SECONDS, one_of, read_config, text
+from eran_driver.bench.config import read_plan
 from eran_driver.bench.journal import Journal
 from eran_driver.bench.plans import instances, speed, sweep
 from eran_driver.bench.results import Results, as_json, read_results
@@ -16,6 +16,8 @@ from eran_driver.bench.run import carry_out, say
 from eran_driver.bench.tasks import Choices
 from eran_driver.cli import flags
 from eran_driver.errors import InputError
+from eran_driver.plumbing.config import LONGEST_SECONDS
+from eran_driver.plumbing.writing import write_text
 from eran_driver.verify.settings import cpu_count
 
 PLANNERS = {"sweep": sweep.plan, "instances": instances.plan, "speed": speed.plan}
@@ -81,18 +83,11 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _write(path: Path, content: str) -> None:
-    """A kill leaves the old file or the new one, never a part."""
-    draft = path.with_name(f".{path.name}.part")
-    draft.write_text(content, "utf-8", errors="replace", newline="")
-    draft.replace(path)
-
-
 def _publish(results: Results, findings: list[gate.Finding], out: Path, junit: Path | None) -> None:
-    _write(out / "results.json", as_json(results))
-    _write(out / "results.csv", report.as_csv(results))
+    write_text(out / "results.json", as_json(results))
+    write_text(out / "results.csv", report.as_csv(results))
     if junit:
-        _write(junit, gate.as_junit(results, findings))
+        write_text(junit, gate.as_junit(results, findings))
     plots = []
     if importlib.util.find_spec("matplotlib"):
         from eran_driver.bench.plots import draw
@@ -100,7 +95,7 @@ def _publish(results: Results, findings: list[gate.Finding], out: Path, junit: P
         plots = draw(results, out)
     elif results.kind != "speed":
         say('no plot was drawn; for that, run pip install ".[plot]"')
-    _write(out / "summary.md", report.as_markdown(results, findings, plots))
+    write_text(out / "summary.md", report.as_markdown(results, findings, plots))
 
 
 def _conclude(results: Results, findings: list[gate.Finding], gated: bool) -> int:
@@ -125,12 +120,10 @@ def _conclude(results: Results, findings: list[gate.Finding], gated: bool) -> in
 def _bench(args: argparse.Namespace) -> int:
     if args.timeout and args.timeout > LONGEST_SECONDS:
         raise InputError(f"--timeout is past the limit of {LONGEST_SECONDS:.0f} seconds; lower it")
-    config = read_config(args.config, dict(args.location))
-    kind = config.get("kind", one_of(PLANNERS), "sweep")
-    title = config.get("title", text, args.config.stem)
     threads = args.numproc or cpu_count()
     timeout = args.timeout and float(args.timeout)
-    plan = PLANNERS[kind](config, Choices(args.only, timeout, threads))
+    choices = Choices(args.only, timeout, threads)
+    kind, title, plan = read_plan(args.config, dict(args.location), PLANNERS, choices)
     baseline = read_results(args.baseline) if args.baseline else None
     if baseline and baseline.kind != kind:
         raise InputError(f"{args.baseline}: is of kind {baseline.kind}; give one of kind {kind}")

@@ -1,13 +1,13 @@
 """Finished tasks, one line each, so that a run which was killed goes on where it stopped."""
 
-import fcntl
+import contextlib
 import json
 import os
 from dataclasses import asdict
 from pathlib import Path
 
 from eran_driver.bench.tasks import ERROR, Answer
-from eran_driver.errors import InputError
+from eran_driver.plumbing.writing import locked
 
 VERSION = 1
 
@@ -17,14 +17,8 @@ class Journal:
 
     def __init__(self, folder: Path) -> None:
         self.answers: dict[str, list[Answer]] = {}
-        self._file = (folder / "journal.jsonl").open("a+b")
-        try:
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            self.close()
-            raise InputError(
-                f"{folder}: another run is writing here; wait, or change --out"
-            ) from None
+        self._held = contextlib.ExitStack()
+        self._file = self._held.enter_context(locked(folder / "journal.jsonl"))
         self._file.seek(0)
         line = b"\n"
         for line in self._file:
@@ -51,4 +45,4 @@ class Journal:
         os.fsync(self._file.fileno())
 
     def close(self) -> None:
-        self._file.close()
+        self._held.close()

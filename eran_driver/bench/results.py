@@ -16,7 +16,7 @@ from eran_driver.bench.tasks import (
     title,
 )
 from eran_driver.errors import InputError
-from eran_driver.specs.files import read_text
+from eran_driver.plumbing.reading import read_text
 
 FORMAT, VERSION = "eran-bench-results", 1
 

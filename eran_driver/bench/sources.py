@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from eran_driver.errors import InputError
-from eran_driver.specs.files import opened
+from eran_driver.plumbing.reading import opened
 
 
 def file_hash(path: Path) -> str:

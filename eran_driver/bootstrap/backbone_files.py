@@ -4,7 +4,7 @@ from pathlib import Path
 
 from eran_driver.bootstrap.backbone import Backbone
 from eran_driver.errors import InputError
-from eran_driver.specs.files import opened
+from eran_driver.plumbing.reading import opened
 
 
 def open_backbone(path: str | Path, layer: str | None) -> Backbone:

@@ -6,11 +6,11 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, get_args
 
-from eran_driver.bench import config as toml
 from eran_driver.bootstrap.estimator import CCNN
 from eran_driver.bootstrap.lenet import LENETS, LeNet, Training
 from eran_driver.bootstrap.transfer import Recipe
 from eran_driver.errors import InputError
+from eran_driver.plumbing import config as toml
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from eran_driver.bootstrap.images import Images, as_images, scaled
 from eran_driver.bootstrap.solver import Labels
 from eran_driver.errors import InputError
+from eran_driver.plumbing.reading import opened
 from eran_driver.samples.idx import find_idx, read_idx
 from eran_driver.samples.npz_file import read_npz
 from eran_driver.samples.samples import class_numbers
-from eran_driver.specs.files import opened
 
 _CIFAR_FILES = {"train": "data_batch_*.bin", "test": "test_batch.bin"}
 _CIFAR_RECORD = 1 + 3 * 32 * 32

@@ -17,7 +17,7 @@ from eran_driver.bootstrap.features import FeatureMap
 from eran_driver.bootstrap.settings import Settings
 from eran_driver.bootstrap.solver import Doubles, Floats, Labels
 from eran_driver.errors import InputError
-from eran_driver.specs.files import opened
+from eran_driver.plumbing.reading import opened
 
 VERSION = 1
 _FORMAT = "eran-ccnn"

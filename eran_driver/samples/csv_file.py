@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eran_driver.errors import InputError
-from eran_driver.specs.files import ENCODING, MAX_TEXT_BYTES, opened, quoted
+from eran_driver.plumbing.reading import ENCODING, MAX_TEXT_BYTES, opened, quoted
 from eran_driver.specs.numbers import DECIMAL
 from eran_driver.specs.table import (
     COMMENT,

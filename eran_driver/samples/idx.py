@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eran_driver.errors import InputError
-from eran_driver.specs.files import MAX_ARRAY_BYTES, opened
+from eran_driver.plumbing.reading import MAX_ARRAY_BYTES, opened
 
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _SPLITS = {"train": "train", "test": "t10k|test"}
@@ -31,12 +31,6 @@ def read_idx(path: str | Path, limit: int | None = None) -> NDArray[Any]:
     if len(data) < size:
         raise InputError(f"{path}: ends after {len(data):,} of {size:,} bytes; copy it again")
     return np.frombuffer(data, kind).reshape(shape).astype(kind.newbyteorder("="))
-
-
-def idx_shape(path: str | Path) -> tuple[int, ...]:
-    """The shape of the array in an IDX file, from its header alone."""
-    with opened(path) as file:
-        return _header(file, path)[1]
 
 
 def _header(file: IO[bytes], path: str | Path) -> tuple[np.dtype[Any], tuple[int, ...]]:

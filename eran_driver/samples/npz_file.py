@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eran_driver.errors import InputError
-from eran_driver.specs.files import MAX_ARRAY_BYTES, opened
+from eran_driver.plumbing.reading import MAX_ARRAY_BYTES, opened
 
 _NAMES = (
     ("x_test", "y_test"),

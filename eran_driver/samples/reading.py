@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eran_driver.errors import InputError
+from eran_driver.plumbing.reading import MAX_ARRAY_BYTES
 from eran_driver.samples.csv_file import csv_blocks
 from eran_driver.samples.idx import labels_beside, read_idx
 from eran_driver.samples.samples import Samples, Scale, Survey, class_numbers
-from eran_driver.specs.files import MAX_ARRAY_BYTES
 
 _BLOCK_VALUES = 1 << 20
 _FOREIGN = (".npy", ".xlsx", ".xls", ".pkl", ".pt", ".h5", ".mat", ".png", ".jpg", ".parquet")

@@ -7,7 +7,7 @@ from typing import overload
 import numpy as np
 
 from eran_driver.errors import InputError
-from eran_driver.specs.files import quoted
+from eran_driver.plumbing.reading import quoted
 from eran_driver.specs.form import Box
 from eran_driver.specs.numbers import enclose, ratio
 from eran_driver.specs.table import cells, separator_of, uncommented, with_point

@@ -5,8 +5,8 @@ import warnings
 from fractions import Fraction
 
 from eran_driver.errors import InputError
+from eran_driver.plumbing.reading import quoted
 from eran_driver.specs.atoms import Atom, atom, beyond, to_property
-from eran_driver.specs.files import quoted
 from eran_driver.specs.form import Property
 from eran_driver.specs.numbers import ratio
 from eran_driver.specs.table import uncommented, with_point

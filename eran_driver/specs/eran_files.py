@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from eran_driver.errors import InputError
+from eran_driver.plumbing.reading import quoted, read_text
 from eran_driver.specs.boxes import parse_input_box
 from eran_driver.specs.constraints import parse_constraints
-from eran_driver.specs.files import quoted, read_text
 from eran_driver.specs.form import Box, Property, Zonotope
 from eran_driver.specs.numbers import enclose, exact
 from eran_driver.specs.table import cells, is_number, separator_of, uncommented, with_point

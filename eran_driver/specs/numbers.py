@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from eran_driver.errors import InputError
-from eran_driver.specs.files import quoted
+from eran_driver.plumbing.reading import quoted
 
 MAX_DIGITS = 1200
 """Bounds the length of a number and its exponent. Any float64, written out in full, fits."""

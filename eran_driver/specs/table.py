@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from eran_driver.errors import InputError
-from eran_driver.specs.files import quoted
+from eran_driver.plumbing.reading import quoted
 from eran_driver.specs.numbers import DECIMAL
 
 Line = tuple[int, str]

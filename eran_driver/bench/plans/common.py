@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from eran_driver.bench import config as takes
-from eran_driver.bench.config import Table
 from eran_driver.bench.sources import Source, value_hash
 from eran_driver.errors import InputError
+from eran_driver.plumbing import config as takes
+from eran_driver.plumbing.config import Table
 from eran_driver.samples.idx import labels_beside
 from eran_driver.samples.lookup import PACKAGED, dataset_samples
 from eran_driver.samples.reading import read_samples
@@ -22,14 +22,8 @@ ARITHMETICS = ("real", "float32")
 T = TypeVar("T")
 
 
-def given(table: Table, **checks: takes.Check[Any]) -> dict[str, Any]:
-    """Those of the keys that the table has."""
-    values = {key: table.get(key, check, None) for key, check in checks.items()}
-    return {key: value for key, value in values.items() if value is not None}
-
-
 def normalisation(table: Table) -> dict[str, Any]:
-    return given(table, mean=takes.many(takes.finite), std=takes.many(takes.positive))
+    return table.given(mean=takes.many(takes.finite), std=takes.many(takes.positive))
 
 
 def network_path(table: Table, written: str) -> Path:

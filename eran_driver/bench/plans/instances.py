@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from eran_driver.bench import config as takes
-from eran_driver.bench.config import LONGEST_SECONDS, Table
 from eran_driver.bench.plans import common
 from eran_driver.bench.sources import Source
 from eran_driver.bench.tasks import Case, Choices, Labels, Plan, Task
 from eran_driver.errors import InputError
-from eran_driver.specs.files import quoted, read_text
+from eran_driver.plumbing import config as takes
+from eran_driver.plumbing.config import LONGEST_SECONDS, Table
+from eran_driver.plumbing.reading import quoted, read_text
 from eran_driver.specs.table import filled, is_number, with_point
 
 COLUMNS = ("onnx", "vnnlib", "timeout", "expected")

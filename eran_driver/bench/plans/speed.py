@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from eran_driver.bench import config as takes
-from eran_driver.bench.config import MissingLocation, Table
 from eran_driver.bench.plans import common
 from eran_driver.bench.sources import Source
 from eran_driver.bench.tasks import Case, Choices, Labels, Plan, Task
+from eran_driver.plumbing import config as takes
+from eran_driver.plumbing.config import MissingLocation, Table
 
 JOBS = {"image": "timing", "threads": "timing", "command": "whole", "memory": "whole"}
 PEERS = {"image": ("crown", "alpha_crown", "eran"), "command": ("eran",)}
@@ -44,7 +44,7 @@ class _Entry:
             settings["epsilon"] = table.get("radius", takes.radius)
             settings["dataset"] = table.get("dataset", takes.one_of(("mnist", "fashion")), "mnist")
         counts = dict.fromkeys(PEERS.get(measure, ()), takes.count)
-        peers = common.given(table.table("peers"), **counts)
+        peers = table.table("peers").given(**counts)
         if "eran" in peers and "properties" in settings:
             raise table.error("peers.eran", "needs a dataset: ERAN misreads VNN-LIB; remove it")
         return cls(table, table.get("network", takes.text), settings, peers)

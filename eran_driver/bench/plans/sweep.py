@@ -7,11 +7,11 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from eran_driver.bench import config as takes
-from eran_driver.bench.config import Table
 from eran_driver.bench.plans import common
 from eran_driver.bench.sources import Source
 from eran_driver.bench.tasks import ATTACK, Case, Choices, Labels, Plan, Task
+from eran_driver.plumbing import config as takes
+from eran_driver.plumbing.config import Table
 
 MOST_RADII = 1000
 MOST_TASKS = 100_000
@@ -49,7 +49,7 @@ def _networks(config: Table) -> Iterator[tuple[str, _Network]]:
 
     def inherited(table: Table) -> dict[str, Any]:
         domains, lines = map(takes.one_of, (common.DOMAINS, common.RELAXATIONS))
-        methods = common.given(table, domains=takes.many(domains), relaxations=takes.many(lines))
+        methods = table.given(domains=takes.many(domains), relaxations=takes.many(lines))
         return methods | common.normalisation(table)
 
     defaults = {"domains": ["deeppoly"], "relaxations": ["tight"]} | inherited(config)

@@ -14,7 +14,7 @@ from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.text import syntax
 from eran_driver.loaders.text.syntax import Settings, expect, integers
 from eran_driver.model import Model, Normalisation
-from eran_driver.specs.files import ENCODING, quoted
+from eran_driver.plumbing.reading import ENCODING, quoted
 from eran_driver.specs.numbers import exact
 
 _ACTIVATIONS = {

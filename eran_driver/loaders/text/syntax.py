@@ -10,7 +10,7 @@ import numpy as np
 from eran_driver.loaders import limits
 from eran_driver.loaders.build import NEAREST, Rounded
 from eran_driver.loaders.limits import Unsupported
-from eran_driver.specs.files import quoted
+from eran_driver.plumbing.reading import quoted
 
 HEADER_CHARACTERS = 2**20
 """In a line that is not an array."""

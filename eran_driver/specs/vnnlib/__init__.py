@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from eran_driver.errors import InputError
-from eran_driver.specs.files import read_text
+from eran_driver.specs.files import read_property
 from eran_driver.specs.form import Specification
 from eran_driver.specs.vnnlib.cases import cases_of
 from eran_driver.specs.vnnlib.formulas import Formula, Literal, all_of, formula, plain_bound
@@ -17,7 +17,7 @@ _WITHOUT_EFFECT = ("set-logic", "set-info", "set-option", "check-sat", "get-mode
 
 def read_vnnlib(path: str | Path) -> Specification:
     """If every case is proved, the file is `unsat`; if one is violated, `sat`."""
-    return parse_vnnlib(read_text(path), str(path))
+    return parse_vnnlib(read_property(path), str(path))
 
 
 def parse_vnnlib(text: str, name: str = "<text>") -> Specification:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TypeAlias
 
 from eran_driver.errors import InputError
-from eran_driver.specs.files import quoted
+from eran_driver.plumbing.reading import quoted
 
 MAX_DEPTH = 200
 
