@@ -50,13 +50,19 @@ class Robustness(Mode):
             raise InputError("--results_file is for one specification; for samples, use --json")
         which = {"first": flags.from_test, "count": flags.num_tests, "scale": flags.data_scale}
         if flags.data is not None:
-            samples, self._short = read_samples(flags.data, **which), False
+            images = flags.dataset not in (None, "acasxu")
+            samples, self._short = read_samples(flags.data, **which, images=images), False
         else:
             samples, self._short = dataset_samples(flags.dataset, flags.subset, **which)
         self.total, self.settings = len(samples), inputs.settings_of(flags)
         self.loaded = loaded = inputs.load(flags, samples.values.shape[1], defaults=True)
         plain = loaded.plain
-        samples = prepare.arranged(samples, plain, flags.dataset)
+        samples, numbering = prepare.labelled(
+            prepare.arranged(samples, plain, flags.dataset), plain
+        )
+        if samples.label_column is not None:
+            self.notes.append(f"The labels are in {samples.label_column}.")
+        self.notes += [numbering] if numbering else []
 
         self._radius, targets = flags.epsilon, None
         if flags.epsfile is not None or flags.target is not None:

@@ -1,8 +1,9 @@
-"""ERAN's CSV: a label and then a sample's values on each line. Read a block at a time."""
+"""Tables with a sample on each line, as ERAN and pandas save them. Read a block at a time."""
 
+import contextlib
 import io
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -11,41 +12,112 @@ from numpy.typing import NDArray
 
 from eran_driver.errors import InputError
 from eran_driver.plumbing.reading import ENCODING, MAX_TEXT_BYTES, opened, quoted
+from eran_driver.samples.columns import BOOLEANS, columns_of
 from eran_driver.specs.numbers import DECIMAL
-from eran_driver.specs.table import (
-    COMMENT,
-    Line,
-    cells,
-    filled,
-    is_number,
-    separator_of,
-    with_point,
-)
+from eran_driver.specs.table import COMMENT, Line, cells, filled, with_point
 
 _BLOCK_CHARACTERS = 1 << 20
-_MAX_TITLE_LINES = 20
-_LABEL_NAMES = ("label", "labels", "class", "target", "digit", "y")
-_INDEX_NAMES = ("", "id", "index", "unnamed: 0")
+_HEAD_LINES = 40
+"""Titles and the header end within these, and the rest of them show what the columns hold."""
+_WIDE_LINE, _HEAD_WIDE_LINES = 1000, 6
+"""A few lines of so many characters show as much, and keep an image file quick to open."""
 
 
-def csv_blocks(path: str | Path) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
-    """The labels and values of successive rows: uint8 where all are written as such."""
-    with opened(path) as file:
-        lines = filled(_lines(io.TextIOWrapper(file, ENCODING), path))
-        head = list(itertools.islice(lines, _MAX_TITLE_LINES))
-        start = _first_sample(head, path)
-        separator = separator_of(head[start][1])
-        width = len(cells(head[start][1], separator))
-        header = cells(head[start - 1][1].lstrip("# ").lower(), separator) if start else []
-        label, ignored = _columns(header if len(header) == width else [])
-        if width - len(ignored) < 1:
-            raise InputError(
-                f"{path}, line {head[start][0]}: expected a label and then the sample's values, "
-                "separated by commas"
+class Table:
+    def __init__(self, lines: Iterator[Line], path: str) -> None:
+        head = _head(lines)
+        self.columns = columns = columns_of(head, path)
+        self.names: dict[str, int] = {}
+        """The text labels met so far, each with the number that stands for it in a block."""
+        self._path, self._lines = path, itertools.chain(head[columns.start :], lines)
+        self._converters: dict[Any, Callable[[str], int]] = {
+            **dict.fromkeys(range(columns.indices), lambda _: 0),
+            **dict.fromkeys(columns.booleans, _boolean),
+            **({columns.label: self._number_of} if columns.text_labels else {}),
+        }
+
+    def blocks(self) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
+        """The labels and values of successive rows: uint8 where all are written as such."""
+        for block in _blocks(self._lines):
+            table = self._parse(block)
+            yield table[:, self.columns.label].copy(), np.delete(table, self.columns.ignored, 1)
+
+    def _number_of(self, cell: str) -> int:
+        name = cell.strip().strip('"').strip()
+        if not name or (name[0] == "#" and not COMMENT.match(name)):
+            raise ValueError("is no label")
+        return self.names.setdefault(name, len(self.names))
+
+    def _parse(self, block: list[Line]) -> NDArray[Any]:
+        texts = [line for _, line in block]
+        # Asked for uint8, numpy 1 would wrap large integers and truncate fractions.
+        whole = not any(mark in line for line in texts for mark in ".eEnN")
+        known = dict(self.names)
+        try:
+            table: NDArray[Any] = np.loadtxt(
+                texts,
+                np.int64 if whole else np.float64,
+                comments=None,
+                delimiter=self.columns.separator,
+                converters=self._converters,
+                ndmin=2,
+                encoding=None,
+                quotechar='"',
             )
-        for block in _blocks(itertools.chain(head[start:], lines)):
-            table = _parse(block, separator, width, path)
-            yield table[:, label], np.delete(table, ignored, axis=1)
+        except (ValueError, OverflowError):
+            table = np.empty((0, 0))
+        if table.shape != (len(block), self.columns.width):
+            self.names = known
+            table = np.array([self._row(*line) for line in block])
+        if table.dtype == np.int64 and table.min() >= 0 and table.max() <= 255:
+            return table.astype(np.uint8)
+        return table.astype(np.float64, copy=False)
+
+    def _row(self, number: int, text: str) -> NDArray[np.float64]:
+        """The slow way, which takes padding and decimal commas, and names what is wrong."""
+        columns, where = self.columns, f"{self._path}, line {number}"
+        row = cells(text, columns.separator)
+        if len(row) != columns.width:
+            raise InputError(
+                f"{where}: has {len(row)} values where the first sample has {columns.width}; "
+                "complete or remove the line"
+            )
+        for place, cell in enumerate(row):
+            try:
+                if place in self._converters:
+                    row[place] = str(self._converters[place](cell))
+                elif "," in cell:
+                    row[place] = with_point(cell, where)
+                if not DECIMAL.fullmatch(row[place]):
+                    raise ValueError("is not a number")
+            except InputError:
+                raise
+            except ValueError as fault:
+                problem = f"{quoted(cell)} {fault}" if cell else "is empty; fill or remove the line"
+                raise InputError(f"{where}, {columns.name(place)}: {problem}") from None
+        return np.array(row, dtype=np.float64)
+
+
+@contextlib.contextmanager
+def open_table(path: str | Path) -> Iterator[Table]:
+    with opened(path) as file:
+        yield Table(filled(_lines(io.TextIOWrapper(file, ENCODING), path)), str(path))
+
+
+def _head(lines: Iterator[Line]) -> list[Line]:
+    head, wide = [], 0
+    for line in lines:
+        head.append(line)
+        wide += len(line[1]) > _WIDE_LINE
+        if len(head) == _HEAD_LINES or wide == _HEAD_WIDE_LINES:
+            break
+    return head
+
+
+def _boolean(cell: str) -> int:
+    if (digit := BOOLEANS.get(cell.strip().lower())) is None:
+        raise ValueError("is neither True nor False")
+    return int(digit)
 
 
 def _lines(text: IO[str], path: str | Path) -> Iterator[str]:
@@ -53,38 +125,6 @@ def _lines(text: IO[str], path: str | Path) -> Iterator[str]:
         if len(line) == MAX_TEXT_BYTES:
             raise InputError(f"{path}: a line is past the limit of {MAX_TEXT_BYTES >> 20} MiB")
         yield line
-
-
-def _first_sample(head: list[Line], path: str | Path) -> int:
-    """How many lines are titles and headers. A damaged sample is never taken for one."""
-    for place, (_, line) in enumerate(head):
-        row = cells(line, separator_of(line))
-        if COMMENT.match(line) or not row:
-            continue
-        if row[0].lower() in _LABEL_NAMES + _INDEX_NAMES and (row[0] or _counts(row[1:])):
-            continue
-        if _counts(row) and (len(row) > 256 or any("." in later for _, later in head)):
-            continue
-        numbers = sum(map(is_number, row))
-        if 2 * numbers > len(row) or (numbers and is_number(row[0])):
-            return place
-    raise InputError(
-        f"{path}: found no samples in its first lines; "
-        "each line must hold a label and then the sample's values, separated by commas"
-    )
-
-
-def _counts(row: list[str]) -> bool:
-    """Whether the cells are 0, 1, 2 and so on, as pandas names columns."""
-    return len(row) > 2 and all(cell == str(place) for place, cell in enumerate(row))
-
-
-def _columns(header: list[str]) -> tuple[int, list[int]]:
-    """The label's column, and all those that are not the sample's values."""
-    label = next((header.index(name) for name in _LABEL_NAMES[:-1] if name in header), None)
-    if header and header[0] in _INDEX_NAMES:
-        return label or 1, [0, label or 1]
-    return label or 0, [label or 0]
 
 
 def _blocks(lines: Iterator[Line]) -> Iterator[list[Line]]:
@@ -98,36 +138,3 @@ def _blocks(lines: Iterator[Line]) -> Iterator[list[Line]]:
             block, size = [], 0
     if block:
         yield block
-
-
-def _parse(block: list[Line], separator: str | None, width: int, path: str | Path) -> NDArray[Any]:
-    texts = [line for _, line in block]
-    # Asked for uint8, numpy 1 would wrap large integers and truncate fractions.
-    whole = not any(mark in line for line in texts for mark in ".eEnN")
-    try:
-        kind = np.int64 if whole else np.float64
-        table = np.loadtxt(texts, kind, comments=None, delimiter=separator, ndmin=2)
-    except (ValueError, OverflowError):
-        table = np.empty((0, 0))
-    if table.shape != (len(block), width):
-        table = np.array(
-            [_row(text, separator, width, f"{path}, line {number}") for number, text in block]
-        )
-    if table.dtype == np.int64 and table.min() >= 0 and table.max() <= 255:
-        return table.astype(np.uint8)
-    return table.astype(np.float64, copy=False)
-
-
-def _row(text: str, separator: str | None, width: int, where: str) -> NDArray[np.float64]:
-    """The slow way, which takes quotes and decimal commas, and names what is wrong."""
-    row = cells(text, separator)
-    if len(row) != width:
-        raise InputError(
-            f"{where}: has {len(row)} values where the first sample has {width}; "
-            "complete or remove the line"
-        )
-    row = [with_point(cell, where) if "," in cell else cell for cell in row]
-    for column, cell in enumerate(row, 1):
-        if not DECIMAL.fullmatch(cell):
-            raise InputError(f"{where}, column {column}: {quoted(cell)} is not a number")
-    return np.array(row, dtype=np.float64)

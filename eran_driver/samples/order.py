@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from eran_driver.errors import InputError
+from eran_driver.plumbing.reading import quoted
 from eran_driver.samples.samples import Samples
 
 _INTERLEAVED, _PLANES = (32, 32, 3), (3, 32, 32)
@@ -24,9 +25,15 @@ def arrange(
     """
     have, want = (tuple(n for n in shape if n != 1) for shape in (samples.shape, input_shape))
     if math.prod(have) != math.prod(want):
+        cure = "check --dataset or --data (a CSV line starts with the label)"
+        if names := samples.features:
+            cure = (
+                f"they run from {quoted(names[0])} to {quoted(names[-1])}: remove the columns "
+                "that are no inputs, and name the label's `label`"
+            )
         raise InputError(
             f"{samples.source}: each sample has {math.prod(have)} values, but the network takes "
-            f"{math.prod(want)}; check --dataset or --data (a CSV line starts with the label)"
+            f"{math.prod(want)}; {cure}"
         )
     if dataset == "cifar10" and math.prod(have) == math.prod(_PLANES):
         if len(have) == 1:

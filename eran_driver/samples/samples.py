@@ -28,6 +28,14 @@ class Samples:
     first: int = 0
     """The row of the file that values[0] came from."""
     source: str = "the samples"
+    total: int | None = None
+    """The number of rows in the file."""
+    features: tuple[str, ...] = ()
+    """What a table's header calls each value."""
+    label_column: str | None = None
+    class_names: tuple[str, ...] | None = None
+    """Set where the file's labels are no class numbers: all of them, sorted. `labels` then holds
+    places in this list, until `labels.numbered` fits them to a network."""
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -73,13 +81,22 @@ class Survey:
             self.whole = bool((values == np.rint(values)).all())
         self.rows += len(values)
 
-    def decide(self, scale: Scale) -> tuple[bool, bool]:
-        """Whether the values are pixels, and whether regions are clipped."""
+    def decide(self, scale: Scale, doubt: str | None = None) -> tuple[bool, bool]:
+        """Whether the values are pixels, and whether regions are clipped.
+
+        `doubt` says why the samples do not look like images, if they do not.
+        """
         if scale not in SCALES:
             raise InputError(f"the scale {scale!r} is none of {', '.join(SCALES)}")
         if scale == "auto":
             unit = self.least >= 0 and self.most <= 1
             scale = "unit" if unit else "pixels" if self.whole else "raw"
+            if scale == "pixels" and doubt:
+                raise InputError(
+                    f"{self.source}: holds whole numbers, as images do, but {doubt}; give "
+                    "--data_scale raw to take them as they are, or --data_scale pixels to divide "
+                    "them by 255"
+                )
         top = 255 if scale == "pixels" else 1
         if scale != "raw" and (self.least < 0 or self.most > top):
             raise InputError(
@@ -98,6 +115,6 @@ def class_numbers(labels: NDArray[Any], source: str, first: int = 0) -> NDArray[
         row = int(valid.argmin())
         raise InputError(
             f"{source}: the label of sample {first + row} is {labels[row]}, but a label is a class "
-            "number from 0 (in a CSV file, the first column)"
+            "number from 0, or a name (in a CSV file, the first column, or the one named `label`)"
         )
     return wide.astype(np.int64)

@@ -1,5 +1,7 @@
 """Lines of numbers as people and spreadsheets save them."""
 
+import contextlib
+import csv
 import re
 from collections.abc import Iterable, Iterator
 
@@ -14,6 +16,7 @@ COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")
 """A spreadsheet's error, such as #DIV/0!, is no comment: to skip it would shift the rows."""
 
 _FILLED = re.compile(r'[^\s,;"]')
+_QUOTED = re.compile(r'"[^"]*"')
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+([eE][+-]?\d+)?")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 
@@ -30,12 +33,19 @@ def uncommented(text: str) -> list[Line]:
 
 def separator_of(line: str) -> str | None:
     """What divides the cells of a line. None stands for spaces."""
-    return next((mark for mark in ";\t," if mark in line.strip()), None)
+    bare = _QUOTED.sub('""', line).strip()
+    return next((mark for mark in ";\t," if mark in bare), None)
 
 
 def cells(line: str, separator: str | None) -> list[str]:
     """The cells of a line, without quotes, padding or empty cells at the end."""
-    found = [cell.strip().strip('"').strip() for cell in line.split(separator)]
+    found = line.split(separator)
+    if '"' in line:
+        spaced = line.rstrip() if separator else " ".join(found)
+        # A line that csv cannot read keeps its plain split, whose cells are then refused by name.
+        with contextlib.suppress(csv.Error):
+            (found,) = csv.reader([spaced], delimiter=separator or " ", skipinitialspace=True)
+    found = [cell.strip().strip('"').strip() for cell in found]
     while found and not found[-1]:
         found.pop()
     return found

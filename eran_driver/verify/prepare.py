@@ -7,6 +7,7 @@ import numpy as np
 
 from elina_ext.graph import Floats
 from eran_driver.model import Model, Normalisation, Number
+from eran_driver.samples.labels import numbered
 from eran_driver.samples.order import arrange
 from eran_driver.samples.samples import Samples
 
@@ -52,6 +53,11 @@ def per_input(model: Model, rule: Normalisation) -> tuple[Floats, Floats]:
     """The mean and the std of each input. Refuses lists that do not fit the model."""
     mean, std = (np.array([float(value) for value in part]) for part in (rule.mean, rule.std))
     return mean[model.spread(len(mean), "means")], std[model.spread(len(std), "std values")]
+
+
+def labelled(samples: Samples, model: Model) -> tuple[Samples, str]:
+    """The samples with the model's class numbers, and a sentence if that took any mapping."""
+    return numbered(samples, model.outputs, getattr(model, "classes", None))
 
 
 def arranged(samples: Samples, model: Model, dataset: str | None) -> Samples:

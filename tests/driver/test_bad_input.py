@@ -84,14 +84,14 @@ def test_a_weight_that_is_not_finite(refused, weight):
 
 
 def test_a_label_or_target_that_is_no_class(refused):
-    flags = ("--netname", saved(chain([2], dense(np.eye(2)))), "--data")
+    flags = ("--netname", saved(chain([2], dense(np.eye(2)))), "--data_scale", "pixels", "--data")
     assert "label of sample 1 is 2" in refused(*flags, written("a.csv", "0,9,3\n2,3,9\n"))
     flags = (*flags, written("a.csv", "0,9,3\n1,3,9\n"), "--target", written("t.csv", "1,5"))
     assert "target of sample 1 is 5" in refused(*flags)
 
 
 def test_one_output_has_no_classes(refused):
-    flags = ("--data", written("a.csv", "0,9,3\n"))
+    flags = ("--data", written("a.csv", "0,9,3\n"), "--data_scale", "pixels")
     assert "one output" in refused("--netname", saved(chain([2], dense([[1, 1]]))), *flags)
 
 

@@ -24,6 +24,7 @@ from tests.driver.support import (
 PAIR = chain([2], dense(np.eye(2)))
 SMALL = ("--netname", "mnist_relu.tf", "--dataset", "mnist")
 BROKEN = (*SMALL, "--epsilon", "0.07", "--num_tests", 1)
+PIXELS = ("--data_scale", "pixels")
 EVERY_OTHER_FLAG = (
     "--timeout_lp 1 --timeout_milp 1.5 --timeout_final_lp 9 --timeout_final_milp 9 "
     "--timeout_complete 60 --refine_neurons --use_milp False --n_milp_refine 2 --partial_milp 2 "
@@ -34,6 +35,7 @@ EVERY_OTHER_FLAG = (
 
 
 def ends(eran, row, *flags, network=PAIR):
+    flags = flags if "." in row else (*PIXELS, *flags)
     (record,) = eran("--netname", saved(network), "--data", written("a.csv", row), *flags).records
     return np.round([record["lower"], record["upper"]], 4).tolist()
 
@@ -66,7 +68,7 @@ def test_a_graphs_own_normalisation_applies_once(eran):
 
 def test_a_quantised_counterexample_is_whole(eran):
     flags = ("--data", written("a.csv", "0,150,100"), "--epsilon", 0.2, "--quant_step", 0.1)
-    (record,) = eran("--netname", saved(PAIR), *flags, "--attack").records
+    (record,) = eran("--netname", saved(PAIR), *flags, *PIXELS, "--attack").records
     assert record["counterexample"] == [4, 6]
 
 
@@ -90,7 +92,13 @@ def test_erans_data_folder_goes_first(eran, folder):
 @pytest.mark.parametrize("radii", ["0.1,0.01", "\ufeffradius\r\n0.1\r\n\r\n0.01", "0.1;0.01\n"])
 def test_files_as_users_save_them(eran, text, radii):
     def bounds(data, radii):
-        flags = ("--data", written("a.csv", data), "--epsfile", written("radii.csv", radii))
+        flags = (
+            "--data",
+            written("a.csv", data),
+            *PIXELS,
+            "--epsfile",
+            written("radii.csv", radii),
+        )
         return [(r["verdict"], r["lower"]) for r in eran("--netname", saved(PAIR), *flags).records]
 
     assert bounds(text, radii) == bounds("0,200,20\n1,90,110\n", "0.1,0.01\n")
@@ -100,7 +108,7 @@ def test_the_summary_says_how_values_were_taken_and_which_guarantee_holds(eran):
     flags = ("--netname", saved(PAIR), "--data")
     said = eran(*flags, written("a.csv", "0,1,0\n")).err
     assert "taken as they are" in said and "exact real arithmetic." in said
-    said = eran(*flags, written("a.csv", "0,9,0\n"), "--arithmetic", "float32").err
+    said = eran(*flags, written("a.csv", "0,9,0\n"), *PIXELS, "--arithmetic", "float32").err
     assert "divided by 255" in said and "float32 runtime" in said
 
 
@@ -208,7 +216,7 @@ def test_each_certified_radius_can_be_run_again(eran):
 def test_json_lines_keep_every_field_of_version_1(eran):
     stored = (ROOT / "tests" / "data" / "results_v1.jsonl").read_text().splitlines()
     data = written("a.csv", "0,200,20\n1,90,110\n1,200,20\n")
-    ran = eran("--netname", saved(PAIR), "--data", data, "--epsilon", 0.1, "--attack")
+    ran = eran("--netname", saved(PAIR), "--data", data, *PIXELS, "--epsilon", 0.1, "--attack")
     for line, record in zip(stored, ran.records, strict=True):
         for name, value in (json.loads(line) | {"seconds": record["seconds"]}).items():
             assert record[name] == pytest.approx(value, abs=1e-4)

@@ -91,7 +91,15 @@ def test_overflow_is_unknown_with_null_bounds(eran):
         "net.tf",
         "Affine\n[[1e300], [-1e300]]\n[0, 0]\n" + "Affine\n[[1e300, 0], [0, 1e300]]\n[0, 0]\n",
     )
-    (record,) = eran("--netname", network, "--data", written("a.csv", "1,200"), "--attack").records
+    (record,) = eran(
+        "--netname",
+        network,
+        "--data",
+        written("a.csv", "1,200"),
+        "--data_scale",
+        "pixels",
+        "--attack",
+    ).records
     assert record["verdict"] == "unknown" and record["upper"][0] is None
 
 

@@ -45,7 +45,8 @@ def open_subject(given: Mapping[str, Any], sources: Mapping[str, Source]) -> tup
 
     model: Model = _remembered(network, "network", [size, asked, dataset], load)
     first = given.get("from_test", 0)
-    return model, prepare.arranged(every[first : first + given["num_tests"]], model, dataset)
+    samples = prepare.arranged(every[first : first + given["num_tests"]], model, dataset)
+    return model, prepare.labelled(samples, model)[0]
 
 
 def verifier_settings(given: Mapping[str, Any]) -> Settings:

@@ -74,7 +74,13 @@ class Data:
     def open(self) -> tuple[Source, range]:
         """Their file, and their rows in it."""
         if self.path:
-            samples = read_samples(self.path, first=self.first, count=self.count, scale=self.scale)
+            samples = read_samples(
+                self.path,
+                first=self.first,
+                count=self.count,
+                scale=self.scale,
+                images=bool(self.dataset),
+            )
         else:
             samples, _ = dataset_samples(str(self.dataset), first=self.first, count=self.count)
         path = Path(samples.source).absolute()
