@@ -43,11 +43,12 @@ def _add(network: Any, node: graph.Node) -> Any:
         return lib.el_network_add_max(network, node.source, node.grid, *_pattern(node))
 
     size = len(node.weights) if isinstance(node, graph.Dense) else prod(node.grid)
-    bias, error = (
+    bias, error, drift = (
         pointer(None if part is None else floats(part, size))
-        for part in (node.bias, node.bias_error)
+        for part in (node.bias, node.bias_error, node.drift.bias)
     )
-    affine = (bias, error, node.weight_error)
+    runtime = (drift, node.drift.relative, node.drift.absolute, node.drift.gain)
+    affine = (bias, error, node.weight_error, runtime)
     if isinstance(node, graph.Dense):
         weights = floats(node.weights, size, lib.el_network_node_size(network, node.source))
         return lib.el_network_add_dense(network, node.source, size, pointer(weights), affine)

@@ -28,6 +28,22 @@ class Input:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class Drift:
+    """How a float32 runtime's numbers may differ from the true ones, where it computes them.
+
+    Any of these may be infinite, which leaves the node with no float32 guarantee.
+    """
+
+    bias: Floats | None = None
+    """Bounds |the runtime's - true| for each bias."""
+    relative: float = 0.0
+    absolute: float = 0.0
+    """For every weight, that is at most relative * |stored| + absolute."""
+    gain: float = 0.0
+    """Bounds the product of any of the factors that make one weight or bias."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Affine:
     """What `Dense`, `Conv` and `Sparse` share."""
 
@@ -38,6 +54,7 @@ class Affine:
     """Bounds |true - stored| for each bias."""
     weight_error: float = 0.0
     """Bounds |true - stored| / |stored| for every weight."""
+    drift: Drift = Drift()
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -39,11 +39,21 @@ typedef struct {
     size_t height, width, channels;
 } el_grid;
 
+/* How a float32 runtime's numbers for an affine node may differ from the true ones, where it
+ * computes them itself. Only `float32_runtime` reads this. Any member may be infinite, and all zero
+ * says that the runtime reads each number from the file. */
+typedef struct {
+    const double *bias;        /* bounds |runtime's - true| for each bias, or NULL for none */
+    double relative, absolute; /* for every weight, it is at most relative * |stored| + absolute */
+    double gain; /* bounds the product of any of the factors that make one weight or bias */
+} el_drift;
+
 /* The constant part of an affine node, and how far its stored numbers are from the true ones. */
 typedef struct {
     const double *bias;       /* one for each neuron, or NULL for none */
     const double *bias_error; /* bounds |true - stored| for each bias, or NULL for exact */
     double weight_error;      /* bounds |true - stored| / |stored| for every weight */
+    el_drift drift;
 } el_affine;
 
 /* Output (y, x) reads input (y * stride_y - pad_top + ky * dilation_y, likewise x), or zero. */

@@ -113,3 +113,62 @@ def test_subnormals_may_be_flushed_to_zero(variant, node, point):
 )
 def test_a_possible_overflow_leaves_no_bound(variant, nodes, point):
     assert bounds(variant, len(point), nodes, point) == (-np.inf, np.inf)
+
+
+def scale(source, weight, **more):
+    pattern = {"grid": (1, 1, 1), "starts": np.array([0, 1]), "columns": np.array([0])}
+    return graph.Sparse(source=source, weights=np.array([weight]), **pattern, **more)
+
+
+@every_variant
+@pytest.mark.parametrize(
+    ("drift", "stray"),
+    [
+        (graph.Drift(relative=0.25), 1.0),
+        (graph.Drift(absolute=0.5), 2.0),
+        (graph.Drift(bias=np.array([3.0])), 3.0),
+    ],
+    ids=["relative", "absolute", "bias"],
+)
+def test_a_drift_is_charged_for_the_runtime_alone(variant, drift, stray):
+    nodes = [scale(0, 1.0, drift=drift)]
+    exact = Network([graph.Input((1, 1, 1)), *nodes]).bound([[4.0]], [[4.0]])
+
+    lo, hi = bounds(variant, 1, nodes, [4.0])
+
+    assert lo <= 4 - stray and 4 + stray <= hi and hi - lo < 2.001 * stray
+    assert exact.lower == exact.upper == 4
+
+
+@every_variant
+@pytest.mark.parametrize(
+    ("nodes", "point"),
+    [
+        ([dense(2.0**-60, drift=graph.Drift(gain=2.0**70))], [2.0**60]),
+        ([dense(2.0**70), scale(1, 2.0**70)], [2.0**-100]),
+        ([dense(2.0**30, -(2.0**30)), scale(1, 2.0**70)], [2.0**30] * 2),
+        ([scale(0, 2.0**-70), graph.Dense(source=1, weights=np.array([[2.0**70]]))], [2.0**70]),
+        ([dense(1.0, drift=graph.Drift(relative=np.inf))], [0.0]),
+        ([dense(1.0, drift=graph.Drift(absolute=np.inf))], [0.0]),
+        ([dense(1.0, drift=graph.Drift(bias=np.array([np.inf])))], [0.0]),
+    ],
+    ids=["factor", "folded weight", "folded sum", "late scale", "relative", "absolute", "bias"],
+)
+def test_an_overflow_in_another_order_leaves_no_bound(variant, nodes, point):
+    assert bounds(variant, len(point), nodes, point) == (-np.inf, np.inf)
+
+
+@every_variant
+@pytest.mark.parametrize(
+    ("nodes", "point"),
+    [
+        ([dense(2.0**-80), scale(1, 2.0**-80)], 2.0**100),
+        ([dense(1.0, drift=graph.Drift(gain=2.0**100))], 2.0**-60),
+        ([scale(0, 2.0**100), graph.Dense(source=1, weights=np.array([[2.0**-80]]))], 2.0**-80),
+    ],
+    ids=["folded weight", "factor", "late scale"],
+)
+def test_an_underflow_in_another_order_is_covered(variant, nodes, point):
+    lo, hi = bounds(variant, 1, nodes, [point])
+
+    assert -np.inf < lo <= 0 < hi

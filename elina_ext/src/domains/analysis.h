@@ -31,6 +31,7 @@ typedef struct {
     bool *tight;           /* back-substitution has been tried */
     unsigned relaxation;   /* the flags that were in force when the node was analysed */
     size_t refolded;       /* roundings that a runtime adds by folding later nodes in */
+    double reach;          /* bounds any value on a runtime's way to a linear node; else 0 */
     double dust;
     double peak; /* bounds the magnitude of every neuron */
 } el_layer;

@@ -19,9 +19,48 @@ static double growth(size_t n, double unit)
 static double runtime_growth(const el_analysis *analysis, const el_node *node,
                              const el_layer *layer)
 {
-    if (!analysis->options.float32_runtime || node->copies)
+    if (!analysis->options.float32_runtime || (node->copies && !node->drifts))
         return 0;
     return growth(node->fused + layer->refolded + RUNTIME_SPARE_ROUNDINGS, 0x1p-24);
+}
+
+/* Room for the scales that loaders take into the activations at both ends of a layer: 8 each. */
+enum { RUNTIME_SPARE_GAIN = 64 };
+
+static bool rescales(const el_node *node)
+{
+    return node->kind == EL_SPARSE && node->fan_in <= 1;
+}
+
+static double reach_of(const el_layer *layer)
+{
+    return el_greater(el_greater(layer->reach, layer->peak), 1);
+}
+
+/* A runtime may multiply the factors of a term in any order: the input, the scales before the
+ * layer, the weight and the scales after it. This bounds every sum of products of some of them. */
+static double affine_reach(const el_analysis *analysis, const el_node *node)
+{
+    double input = 1, scales = 1;
+    if (rescales(node))
+        input = reach_of(&analysis->layers[node->source]);
+    else
+        for (size_t at = node->source;; at = analysis->network->nodes[at]->source) {
+            input = el_greater(input, scales * el_greater(analysis->layers[at].peak, 1));
+            if (!rescales(analysis->network->nodes[at]))
+                break;
+            scales *= analysis->network->nodes[at]->weight_gain;
+        }
+    return (double)node->fan_in * node->weight_gain * input + node->bias_gain;
+}
+
+/* Bounds what a runtime loses to underflow on its way to a node: each loss is multiplied by the
+ * factors still to come. Infinite if it could overflow there. */
+static double range_error(const el_node *node, const el_layer *layer)
+{
+    double reach = RUNTIME_SPARE_GAIN * layer->reach;
+    return reach < 0x1p126 ? 4 * (double)(node->fused + RUNTIME_SPARE_ROUNDINGS) * 0x1p-126 * reach
+                           : INFINITY;
 }
 
 /* Bounds what underflow in the coefficients over the source can change a row's value by. */
@@ -96,7 +135,8 @@ static el_status enclose_affine(el_analysis *analysis, const el_node *node, el_l
     double relative = node->weights[type].relative;
     double absolute = node->weights[type].absolute * terms * peak;
     double runtime = runtime_growth(analysis, node, layer);
-    double flushed = runtime ? 4 * (terms + RUNTIME_SPARE_ROUNDINGS) * (peak + 1) * 0x1p-126 : 0;
+    layer->reach = analysis->options.float32_runtime ? affine_reach(analysis, node) : 0;
+    double flushed = range_error(node, layer);
     double rounding =
         node->copies && node->fan_out == 1 ? 0 : growth(node->fan_out + 1, el_unit(type));
     for (size_t i = 0; status == EL_OK && i < node->size; i++) {
@@ -105,8 +145,10 @@ static el_status enclose_affine(el_analysis *analysis, const el_node *node, el_l
         double error = relative * size + absolute + node->bias_error[i];
         double noise = error + rounding * size / 8;
         if (runtime) {
+            error += node->drift.relative * (size + absolute) + node->drift.absolute * terms * peak;
+            error += node->drift.bias ? node->drift.bias[i] : 0;
             double total = size + fabs(node->bias[i]) + error;
-            error += total < 0x1p126 && runtime < 1 ? runtime * total + flushed : INFINITY;
+            error = total < 0x1p126 && runtime < 1 ? error + runtime * total + flushed : INFINITY;
         }
         el_itv offset = el_itv_widen((el_itv){node->bias[i], node->bias[i]}, error);
         el_itv range = {-(sums[i][EL_NEG_LO] - offset.lo), sums[i][EL_HI] + offset.hi};
@@ -123,9 +165,12 @@ static void enclose_sum(el_analysis *analysis, const el_node *node, el_layer *la
     const el_itv *left = analysis->layers[node->source].bounds;
     const el_itv *right = analysis->layers[node->other].bounds;
     double runtime = runtime_growth(analysis, node, layer);
+    layer->reach =
+        reach_of(&analysis->layers[node->source]) + reach_of(&analysis->layers[node->other]);
+    double flushed = range_error(node, layer);
     for (size_t i = 0; i < node->size; i++) {
         double total = el_itv_magnitude(left[i]) + el_itv_magnitude(right[i]);
-        double error = runtime ? runtime * total + 4 * 0x1p-126 : 0;
+        double error = runtime ? runtime * total + flushed : 0;
         el_itv range = {-(-left[i].lo - right[i].lo), left[i].hi + right[i].hi};
         el_narrow_bounds(analysis, &layer->bounds[i], el_itv_widen(range, error));
         layer->cuts[i] = (el_itv){-error, error};

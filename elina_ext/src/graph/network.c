@@ -23,6 +23,7 @@ static void node_free(el_node *node)
                      node->weights[EL_DOUBLE].values,
                      node->bias,
                      node->bias_error,
+                     (void *)node->drift.bias,
                      node->of_input.rows,
                      node->of_input.columns,
                      node->of_output.rows,

@@ -50,6 +50,11 @@ typedef struct {
      * is the output channels padded to EL_MAX_WIDTH. */
     el_weights weights[EL_TYPE_COUNT];
     double *bias, *bias_error;
+    el_drift drift; /* owns its `bias` */
+    bool drifts;    /* `drift` is not all zero */
+    /* Bounds on a weight and on a bias as a runtime has it, and on the product of any of its
+     * factors. `weight_gain` is at least 1. */
+    double weight_gain, bias_gain;
     el_conv conv;
     size_t pitch;
     el_contacts of_input, of_output;

@@ -36,9 +36,10 @@ static el_status narrow_weights(void *context, size_t index, size_t worker)
     el_weights *narrow = &job->node->weights[EL_SINGLE];
     const double *from = wide->values;
     float *to = narrow->values;
-    double relative = 0, absolute = 0;
+    double relative = 0, absolute = 0, largest = 0;
     for (size_t i = 0; i < job->count; i++) {
         double size = fabs(from[i]);
+        largest = size > largest ? size : largest;
         if (size < 0x1p-80 || size > 0x1p127) {
             absolute = size > absolute ? size : absolute;
             continue;
@@ -49,6 +50,30 @@ static el_status narrow_weights(void *context, size_t index, size_t worker)
     }
     narrow->relative = relative + wide->relative * (1 + relative);
     narrow->absolute = absolute + absolute * wide->relative;
+    job->node->weight_gain = largest;
+    return EL_OK;
+}
+
+/* Rounding: FE_UPWARD. */
+static el_status measure_gains(void *context, size_t index, size_t worker)
+{
+    (void)index, (void)worker;
+    el_node *node = context;
+    el_drift drift = node->drift;
+    if (!(drift.relative >= 0 && drift.absolute >= 0 && drift.gain >= 0))
+        return EL_ERROR_ARGUMENT;
+    node->drifts = drift.bias || drift.relative || drift.absolute || drift.gain;
+    double relative = node->weights[EL_DOUBLE].relative + drift.relative;
+    node->weight_gain = el_greater(el_greater(node->weight_gain, 1) * (1 + relative), drift.gain);
+    node->weight_gain += drift.absolute;
+    node->bias_gain = drift.gain;
+    for (size_t i = 0; i < node->size; i++) {
+        double more = drift.bias ? drift.bias[i] : 0;
+        if (!(more >= 0))
+            return EL_ERROR_ARGUMENT;
+        more += fabs(node->bias[i]) + node->bias_error[i];
+        node->bias_gain = el_greater(node->bias_gain, more);
+    }
     return EL_OK;
 }
 
@@ -70,6 +95,13 @@ static el_status start_affine(el_node *node, size_t count, el_affine affine)
         memcpy(node->bias, affine.bias, node->size * sizeof(double));
     if (affine.bias_error)
         memcpy(node->bias_error, affine.bias_error, node->size * sizeof(double));
+    node->drift = affine.drift;
+    if (affine.drift.bias) {
+        double *copy = malloc(node->size * sizeof *copy);
+        node->drift.bias = copy ? memcpy(copy, affine.drift.bias, node->size * sizeof *copy) : NULL;
+        if (!copy)
+            return EL_ERROR_MEMORY;
+    }
     return EL_OK;
 }
 
@@ -89,7 +121,9 @@ static el_status finish_affine(el_node *node, size_t count)
     if (!el_all_finite(node->weights[EL_DOUBLE].values, count))
         return EL_ERROR_NOT_FINITE;
     el_status status = el_run_jobs(1, 1, check_errors, node);
-    return status == EL_OK ? el_run_jobs(1, 1, narrow_weights, &(narrowing){node, count}) : status;
+    if (status == EL_OK)
+        status = el_run_jobs(1, 1, narrow_weights, &(narrowing){node, count});
+    return status == EL_OK ? el_run_jobs(1, 1, measure_gains, node) : status;
 }
 
 /* Fills both tables of contacts for one axis, and returns the most that one input has, or 0 if
