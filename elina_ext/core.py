@@ -5,7 +5,7 @@ Every call releases the GIL. Bad arguments raise ValueError, and a reached `Stop
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -109,6 +109,20 @@ class Network:
     def evaluate(self, points: ArrayLike, options: Options = DEFAULTS) -> Floats:
         """The outputs at points[count, inputs], in plain arithmetic."""
         return self._run(floats(points, -1, self.inputs), None, None, options)
+
+    def replay(
+        self, known: Mapping[int, ArrayLike], options: Options = DEFAULTS
+    ) -> tuple[dict[int, Floats], Floats]:
+        """What each known node computes from the known nodes before it, and then the outputs.
+
+        `known` holds another run's values[count, size] of some nodes, the input among them.
+        """
+        count = len(floats(known[0], -1, self.inputs))
+        found = {at: floats(part, count, self.sizes[at]).copy() for at, part in known.items()}
+        arrays = [pointer(found.get(node)) for node in range(len(self.sizes))]
+        outputs = np.empty((count, self.outputs))
+        check(lib.el_replay(self.handle, options.for_engine(), count, arrays, pointer(outputs)))
+        return found, outputs
 
     def gradient(
         self, points: ArrayLike, rows: ArrayLike, options: Options = DEFAULTS

@@ -180,6 +180,12 @@ el_status el_bound(const el_network *network, const el_options *options, const e
 el_status el_evaluate(const el_network *network, const el_options *options, size_t count,
                       const double *points, double *outputs, const double *rows, double *gradients);
 
+/* As el_evaluate, but from another run's values, so that no difference is passed on. known[node]
+ * is NULL or [count][size of node]. Later nodes read what it holds, and it is overwritten with
+ * what that node computed. known[0] is the input, and is only read. */
+el_status el_replay(const el_network *network, const el_options *options, size_t count,
+                    double *const *known, double *outputs);
+
 /* ---- Beyond one pass ----------------------------------------------------------------------- */
 
 /* An "and" of clauses. Clause c holds at a point if rows[r] . output + offsets[r] > 0 for some

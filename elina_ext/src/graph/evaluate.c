@@ -24,6 +24,7 @@ typedef struct {
     size_t count, block;
     const double *points, *rows;
     double *outputs, *gradients;
+    double *const *known; /* see el_replay; or NULL */
     runner *runners;
 } batch;
 
@@ -169,13 +170,27 @@ static void release_if_read(runner *r, size_t node, size_t reader)
     }
 }
 
-static el_status run_forward(runner *r, const batch *all)
+/* Swaps a node's values with the `count` rows of a matrix. */
+static el_status exchange(el_workspace *space, record *at, double *matrix, size_t count,
+                          size_t size)
+{
+    el_patch *theirs = read_lanes(space, matrix, count, size);
+    write_lanes(space, at->values, matrix, count, size);
+    el_patch_release(space, at->values);
+    at->values = theirs;
+    return theirs ? EL_OK : EL_ERROR_MEMORY;
+}
+
+static el_status run_forward(runner *r, const batch *all, size_t first, size_t count)
 {
     for (size_t n = 1; n < all->network->count; n++) {
         const el_node *node = all->network->nodes[n];
         el_status status = el_stop_reached(all->stop)
                                ? EL_STOPPED
                                : run_node(r, node, &r->records[n], all->rows != NULL);
+        if (status == EL_OK && all->known && all->known[n])
+            status = exchange(&r->space, &r->records[n], all->known[n] + first * node->size, count,
+                              node->size);
         if (status != EL_OK)
             return status;
         release_if_read(r, node->source, n);
@@ -205,7 +220,7 @@ static el_status run_block(void *context, size_t index, size_t worker)
     fesetround(FE_TONEAREST);
     el_workspace_reset(&r->space, count);
     r->records[0].values = read_lanes(&r->space, all->points + first * inputs, count, inputs);
-    el_status status = r->records[0].values ? run_forward(r, all) : EL_ERROR_MEMORY;
+    el_status status = r->records[0].values ? run_forward(r, all, first, count) : EL_ERROR_MEMORY;
     if (status == EL_OK)
         write_lanes(&r->space, r->records[last].values, all->outputs + first * outputs, count,
                     outputs);
@@ -218,8 +233,9 @@ static el_status run_block(void *context, size_t index, size_t worker)
     return status;
 }
 
-el_status el_evaluate(const el_network *network, const el_options *options, size_t count,
-                      const double *points, double *outputs, const double *rows, double *gradients)
+static el_status evaluate(const el_network *network, const el_options *options, size_t count,
+                          const double *points, double *outputs, const double *rows,
+                          double *gradients, double *const *known)
 {
     if (!network || !options || (count && (!points || !outputs || !rows != !gradients)))
         return EL_ERROR_ARGUMENT;
@@ -239,6 +255,7 @@ el_status el_evaluate(const el_network *network, const el_options *options, size
                  .rows = rows,
                  .outputs = outputs,
                  .gradients = gradients,
+                 .known = known,
                  .runners = calloc(threads, sizeof(runner))};
     if (!all.runners)
         return EL_ERROR_MEMORY;
@@ -251,4 +268,17 @@ el_status el_evaluate(const el_network *network, const el_options *options, size
     }
     free(all.runners);
     return status;
+}
+
+el_status el_evaluate(const el_network *network, const el_options *options, size_t count,
+                      const double *points, double *outputs, const double *rows, double *gradients)
+{
+    return evaluate(network, options, count, points, outputs, rows, gradients, NULL);
+}
+
+el_status el_replay(const el_network *network, const el_options *options, size_t count,
+                    double *const *known, double *outputs)
+{
+    return known ? evaluate(network, options, count, known[0], outputs, NULL, NULL, known)
+                 : EL_ERROR_ARGUMENT;
 }
