@@ -1,7 +1,7 @@
 """The engine's activations and elementary functions, one at a time. Internal to the project."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -37,11 +37,20 @@ class Branching(NamedTuple):
     """NaN where the function is affine."""
 
 
+class Steps(NamedTuple):
+    jump: Floats
+    """NaN where the function is constant."""
+    lower: Floats
+    """With `upper`, the interval less its open ends."""
+    upper: Floats
+
+
 @dataclass(frozen=True)
 class Function:
     """An activation with its parameters; `src/activations/activation.h` has the contracts.
 
-    Arguments are finite and broadcast together. A bad name or parameter raises ValueError.
+    Arguments broadcast together, and an interval may be unbounded. A bad name, parameter or
+    interval raises ValueError.
     """
 
     name: str
@@ -61,7 +70,7 @@ class Function:
             | lib.EL_RELAX_MIN_SLOPE * min_slope
             | lib.EL_RELAX_FLAT * flat_relu
         )
-        return Relaxation(*self._ask(lib.EL_ASK_RELAX, lower, upper, flags=flags))
+        return Relaxation(*self._ask(lib.EL_ASK_RELAX, lower, upper, flags=flags)[:6])
 
     def intercepts(
         self, slope: ArrayLike, lower: ArrayLike, upper: ArrayLike
@@ -70,18 +79,69 @@ class Function:
         found = self._ask(lib.EL_ASK_INTERCEPTS, lower, upper, slope)
         return found[0], found[1]
 
+    def intercepts_many(
+        self, slopes: ArrayLike, lower: float, upper: float
+    ) -> tuple[Floats, Floats]:
+        """The same for a list of slopes, on one interval."""
+        given = floats(slopes, -1)
+        found = np.empty((len(given), 2))
+        arguments = (lower, upper, len(given), pointer(given), pointer(found))
+        self._call(lib.el_activation_intercepts, *arguments)
+        return found[:, 0], found[:, 1]
+
+    def is_defined(self, lower: ArrayLike, upper: ArrayLike) -> NDArray[np.bool_]:
+        return np.asarray(self._ask(lib.EL_ASK_RANGE, lower, upper)[2] != 0)
+
+    def range(self, lower: ArrayLike, upper: ArrayLike) -> tuple[Floats, Floats]:
+        """Bounds on f(t); infinite where f is not defined throughout."""
+        found = self._ask(lib.EL_ASK_RANGE, lower, upper)
+        return found[0], found[1]
+
+    def slope_range(self, lower: ArrayLike, upper: ArrayLike) -> tuple[Floats, Floats]:
+        """Bounds on (f(s) - f(t)) / (s - t)."""
+        found = self._ask(lib.EL_ASK_SLOPE_RANGE, lower, upper)
+        return found[0], found[1]
+
     def branching(self, lower: ArrayLike, upper: ArrayLike) -> Branching:
         found = self._ask(lib.EL_ASK_BRANCH, lower, upper)
         return Branching(found[0] != 0, found[1] != 0, found[2])
 
+    def steps(
+        self, lower: ArrayLike, upper: ArrayLike, *, open_lo: bool = False, open_hi: bool = False
+    ) -> Steps | None:
+        """None unless this is a step function."""
+        found = self._ask(lib.EL_ASK_STEPS, lower, upper, flags=open_lo + 2 * open_hi)
+        return Steps(*found[1:4]) if found[0].all() else None
+
+    def kinks(self) -> tuple[Floats, Floats] | None:
+        """The kinks, and each line's slope and intercept, if the kind is made of exact lines."""
+        found = self._ask(lib.EL_ASK_KINKS, 0.0, 0.0)
+        count = int(found[0])
+        return None if count < 0 else (found[1:][:count], found[3:].reshape(3, 2)[: count + 1])
+
     def runtime_error(self, lower: ArrayLike, upper: ArrayLike) -> Floats:
-        """Bounds how far a float32 runtime is from the function."""
+        """Bounds how far a float32 runtime is from the function, even if it flushes its input."""
         return np.asarray(self._ask(lib.EL_ASK_RUNTIME_ERROR, lower, upper)[0])
 
-    def estimate(self, x: ArrayLike) -> tuple[Floats, Floats]:
-        """Values and slopes in plain arithmetic."""
-        found = self._ask(lib.EL_ASK_ESTIMATE, x, x)
-        return found[0], found[1]
+    def evaluation_error(self, lower: ArrayLike, upper: ArrayLike) -> Floats:
+        """The same for a runtime that reads its input as it is."""
+        return np.asarray(self._ask(lib.EL_ASK_RUNTIME_ERROR, lower, upper)[1])
+
+    def with_flushed(self, lower: ArrayLike, upper: ArrayLike) -> tuple[Floats, Floats]:
+        """The interval, stretched to zero if it holds a float32 subnormal."""
+        found = self._ask(lib.EL_ASK_RUNTIME_ERROR, lower, upper)
+        return found[2], found[3]
+
+    def estimate(self, x: ArrayLike, surrogate: float = 0.0) -> tuple[Floats, Floats]:
+        """Values and slopes in plain arithmetic, at any points.
+
+        With `surrogate` > 0, a step function has the slopes of a smooth stand-in of that width.
+        """
+        points = np.asarray(x, np.float64, order="C")
+        values, slopes = np.empty_like(points), np.empty_like(points)
+        arrays = map(pointer, (points, values, slopes))
+        self._call(lib.el_activation_estimate, surrogate, points.size, *arrays)
+        return values, slopes
 
     def _ask(
         self,
@@ -92,12 +152,14 @@ class Function:
         flags: int = 0,
     ) -> Floats:
         given = np.stack(np.broadcast_arrays(lower, upper, slope), axis=-1, dtype=np.float64)
-        answers = np.zeros((*given.shape[:-1], 6))
-        parameters = floats(self.parameters, -1)
-        function = (self.name.encode(), pointer(parameters), len(parameters))
+        answers = np.zeros((*given.shape[:-1], lib.EL_ANSWER_SIZE))
         arrays = (pointer(np.ascontiguousarray(given)), pointer(answers))
-        check(lib.el_activation_ask(*function, question, flags, given.size // 3, *arrays))
+        self._call(lib.el_activation_ask, question, flags, given.size // 3, *arrays)
         return np.moveaxis(answers, -1, 0)
+
+    def _call(self, entry: Callable[..., int], *arguments: object) -> None:
+        name, parameters = ffi.new("char[]", self.name.encode()), floats(self.parameters, -1)
+        check(entry((name, pointer(parameters), len(parameters)), *arguments))
 
 
 def enclose(name: str, x: ArrayLike) -> Floats:

@@ -8,19 +8,39 @@
 /* The registered names; NULL past the last. */
 const char *el_activation_name(size_t index);
 
+typedef struct {
+    const char *name;
+    const double *parameters;
+    size_t parameter_count;
+} el_named_function;
+
 /* A question about an interval [lo, hi], and the numbers that answer it. */
 typedef enum {
-    EL_ASK_RELAX,         /* slope and intercept below, slope and intercept above, the range */
-    EL_ASK_INTERCEPTS,          /* the least and greatest intercept for `slope` */
-    EL_ASK_BRANCH,        /* is it affine, is it piecewise affine, the split point or NaN */
-    EL_ASK_RUNTIME_ERROR, /* the float32 allowance */
-    EL_ASK_ESTIMATE       /* value and slope at lo */
+    EL_ASK_RELAX,        /* slope and intercept below, slope and intercept above, the range */
+    EL_ASK_INTERCEPTS,   /* the least and greatest intercept for `slope` */
+    EL_ASK_RANGE,        /* the range, and is it defined */
+    EL_ASK_SLOPE_RANGE,  /* the least and greatest difference quotient */
+    EL_ASK_BRANCH,       /* is it affine, is it piecewise affine, the split point or NaN */
+    EL_ASK_STEPS,        /* is it a step function; if so the jump point, and the interval without
+                            its lower end if flags & 1, and without its upper if flags & 2 */
+    EL_ASK_KINKS,        /* their number or -1, room for two, then three slopes with intercepts */
+    EL_ASK_RUNTIME_ERROR /* the float32 allowance, that without flushing, the flushed interval */
 } el_activation_question;
 
-/* given is [count][3]: lo <= hi and slope, all finite. answers is [count][6]. */
-el_status el_activation_ask(const char *name, const double *parameters, size_t parameter_count,
-                            el_activation_question question, unsigned flags, size_t count,
-                            const double *given, double *answers);
+enum { EL_ANSWER_SIZE = 9 };
+
+/* given is [count][3]: lo <= hi, which may be infinite outward, and a finite slope. answers is
+ * [count][EL_ANSWER_SIZE]. */
+el_status el_activation_ask(el_named_function named, el_activation_question question,
+                            unsigned flags, size_t count, const double *given, double *answers);
+
+/* The intercepts for each of `count` finite slopes, on one interval. answers is [count][2]. */
+el_status el_activation_intercepts(el_named_function named, double lower, double upper,
+                                   size_t count, const double *slopes, double *answers);
+
+/* Values and slopes at any points. If scale > 0, the slopes are those of the surrogate. */
+el_status el_activation_estimate(el_named_function named, double scale, size_t count,
+                                 const double *x, double *values, double *slopes);
 
 /* Encloses "exp", "expm1", "log", "log1p", "logistic", "tanh" or "normal", on the domains of
  * numbers/elementary.h. answers is [count][4]: the value, then the slope or NaN. */

@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 
 from elina_ext.activations import Function
-from tests.activations.oracles import USUAL
+from tests.activations.oracles import PARAMETERS
 
 TINY, HUGE = math.ulp(0.0), sys.float_info.max
 
-ORDINARY = [Function(*item) for item in USUAL.items()] + [
+ROUNDING = {"Ceil", "Floor", "Round", "Trunc"}
+STEPS = ROUNDING | {"IsZero", "Sign", "Step"}
+
+ORDINARY = [Function(*item) for item in PARAMETERS.items()] + [
     Function("Celu", (0.25,)),
     Function("Clip", (-math.inf, 0.1)),
     Function("Clip", (-1.5, math.inf)),
@@ -25,6 +28,8 @@ ORDINARY = [Function(*item) for item in USUAL.items()] + [
     Function("LeakyRelu", (-0.6,)),
     Function("LeakyRelu", (2.5,)),
     Function("Selu", (0.5, 3.0)),
+    Function("Step", (0.5,)),
+    Function("Step", (1.0,)),
 ]
 EXTREME = [
     Function("Celu", (1e-300,)),
@@ -54,6 +59,8 @@ def corners(f):
     """Where some activation has a kink, a jump, an inflection or a change of method."""
     found = [0.0, 0.5, 1.5, math.sqrt(2), 1.4185040087908283, 1.4905711794854284]
     found += [2.256376396360793, 2.3993572805154675, 3.0, 8.5, 600.0]
+    if f.name in ROUNDING:
+        found += [1.0, 2.0, 2.5, 2.0**51 + 0.5, 2.0**52 - 2.5, 2.0**52 - 0.5, 2.0**53]
     found += [-t for t in found]
     if f.name == "Clip":
         found += [p for p in f.parameters if math.isfinite(p)] * 8
@@ -61,6 +68,15 @@ def corners(f):
         alpha, beta = f.parameters
         found += [-beta / alpha, (1 - beta) / alpha] * 8
     return np.array(found)
+
+
+def marks(f, lower, upper):
+    """[intervals, ...]: the ends and corners, in order; those that recur, only near the ends."""
+    ends = lower[:, None], upper[:, None]
+    found = [*ends, np.tile(np.unique(corners(f)), (len(lower), 1))]
+    if f.name in ROUNDING:
+        found += [np.floor(end) + np.arange(-4, 7) / 2 for end in ends]
+    return np.sort(np.clip(np.hstack(found), *ends))
 
 
 def nudged(points, rng):
@@ -91,6 +107,15 @@ def awkward_intervals(f, rng, count):
     return np.minimum(a, b), np.maximum(a, b)
 
 
+def unbounded_intervals(f, rng, count):
+    """A third run to each infinity, and a third to both."""
+    lower, upper = awkward_intervals(f, rng, count)
+    kind = np.arange(count) % 3
+    lower, upper = np.where(kind == 0, lower, -np.inf), np.where(kind == 1, upper, np.inf)
+    defined = f.is_defined(lower, upper)
+    return lower[defined], upper[defined]
+
+
 def ordinary_intervals(f, rng, count):
     middle, radius = rng.normal(0, 2.5, count), 10 ** rng.uniform(-2, 1.2, count)
     if f.name == "Log":
@@ -111,18 +136,23 @@ def heights(f, slope, points):
         return f.estimate(points)[0] - slope[:, None] * points
 
 
+def halfway(a, b):
+    """With as many doubles on each side, for a and b that do not differ in sign."""
+    bits = [abs(end).view(np.int64) // 2 for end in (a, b)]
+    return np.clip(np.copysign((bits[0] + bits[1]).view(np.float64), a / 2 + b / 2), a, b)
+
+
 def nearest_approach(f, side, slope, lower, upper):
-    """About where side * (f(t) - slope * t) is greatest: by bisection between every two corners."""
-    ends = lower[:, None], upper[:, None]
-    marks = np.hstack([ends[0], np.clip(np.unique(corners(f)), *ends), ends[1]])
-    low, high = marks[:, :-1].copy(), marks[:, 1:].copy()
+    """About where side * (f(t) - slope * t) is greatest: by bisection between every two marks."""
+    ends, known = (lower[:, None], upper[:, None]), marks(f, lower, upper)
+    low, high = known[:, :-1].copy(), known[:, 1:].copy()
     wide = low < high
     a, b, wanted = low[wide], high[wide], np.broadcast_to(slope[:, None], wide.shape)[wide]
-    for _ in range(40):
-        middle = np.clip(a / 2 + b / 2, a, b)
+    for _ in range(0 if f.name in STEPS else 56):
+        middle = halfway(a, b)
         rising = (f.estimate(middle)[1] > wanted) == (side > 0)
         a, b = np.where(rising, middle, a), np.where(rising, b, middle)
     low[wide] = a
-    points = np.hstack([low, marks, *(np.nextafter(marks, end) for end in ends)])
+    points = np.hstack([low, known, *(np.nextafter(known, end) for end in ends)])
     best = np.argmax(np.nan_to_num(side * heights(f, slope, points)), axis=1)
     return points[np.arange(len(points)), best]

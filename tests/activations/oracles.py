@@ -48,7 +48,7 @@ def ramp(x, alpha, beta):
     return clip(alpha * x + beta, 0, 1)
 
 
-ORACLES = {
+ACTIVATIONS = {
     "Celu": lambda x, alpha: x if x > 0 else alpha * gmpy2.expm1(x / alpha),
     "Clip": clip,
     "Elu": lambda x, alpha: selu(x, alpha, 1),
@@ -73,13 +73,22 @@ ORACLES = {
     "Square": lambda x: x * x,
     "Tanh": gmpy2.tanh,
 }
+OTHERS = {
+    "Abs": abs,
+    "Ceil": gmpy2.rint_ceil,
+    "Floor": gmpy2.rint_floor,
+    "IsZero": lambda x: mpfr(int(x == 0)),
+    "Step": lambda x, at_zero: mpfr(int(x > 0) if x else at_zero),
+    "Trunc": gmpy2.rint_trunc,
+}
+ORACLES = ACTIVATIONS | OTHERS
 
 
 def single(*values):
     return tuple(float(np.float32(value)) for value in values)
 
 
-USUAL = dict.fromkeys(ORACLES, ()) | {
+USUAL = dict.fromkeys(ACTIVATIONS, ()) | {
     "Celu": single(1.3),
     "Clip": (0.0, 6.0),
     "Elu": (1.0,),
@@ -92,3 +101,6 @@ USUAL = dict.fromkeys(ORACLES, ()) | {
     "Selu": single(1.6732632, 1.050701),
 }
 """Parameters for each activation, as an exported network would have them."""
+
+PARAMETERS = USUAL | dict.fromkeys(OTHERS, ()) | {"Step": (0.0,)}
+"""The same for every registered function."""

@@ -5,21 +5,24 @@ import pytest
 
 from elina_ext.activations import Function
 from tests.activations import cases
-from tests.activations.oracles import USUAL
+from tests.activations.oracles import PARAMETERS
 
-PIECEWISE = {"Clip", "HardSigmoid", "LeakyRelu", "Relu", "Sign"}
+PIECEWISE = {"Abs", "Clip", "HardSigmoid", "IsZero", "LeakyRelu", "Relu", "Sign", "Step"}
 
 
 @cases.each(cases.ORDINARY + cases.EXTREME)
 def test_split_points_are_strictly_inside(f):
-    lower, upper = cases.awkward_intervals(f, np.random.default_rng(0), 1000)
+    rng = np.random.default_rng(0)
+    lower, upper = np.hstack(
+        [cases.awkward_intervals(f, rng, 1000), cases.unbounded_intervals(f, rng, 200)]
+    )
     got = f.branching(lower, upper)
     assert (got.affine | ((lower < got.split) & (got.split < upper))).all()
 
 
-@pytest.mark.parametrize("name", USUAL)
+@pytest.mark.parametrize("name", PARAMETERS)
 def test_piecewise_affine_functions_are_known(name):
-    assert Function(name, USUAL[name]).branching(1, 2).piecewise_affine == (name in PIECEWISE)
+    assert Function(name, PARAMETERS[name]).branching(1, 2).piecewise_affine == (name in PIECEWISE)
 
 
 @cases.each([f for f in cases.ORDINARY if f.name in PIECEWISE])
@@ -53,7 +56,7 @@ def test_the_most_central_kink_is_split_first(f, x, kink):
 
 @pytest.mark.parametrize("name", ["Elu", "Sigmoid", "Tanh", "Gelu", "Silu", "Softplus"])
 def test_a_smooth_function_is_split_near_the_best_point(name):
-    f = Function(name, USUAL[name])
+    f = Function(name, PARAMETERS[name])
     lower, upper = cases.ordinary_intervals(f, np.random.default_rng(1), 200)
     bending = (lower < 0) & (upper > -4)
     lower, upper = lower[bending], upper[bending]
@@ -70,3 +73,24 @@ def test_a_smooth_function_is_split_near_the_best_point(name):
     splits = np.c_[f.branching(lower, upper).split, cases.grid(lower, upper, 41)]
     areas = area(lower[:, None], splits) + area(splits, upper[:, None])
     assert (areas[:, 0] <= areas.min(axis=1) + 0.1 * area(lower, upper)).all()
+
+
+@pytest.mark.parametrize(
+    ("f", "at", "lines"),
+    [
+        (Function("Relu"), [0], [[0, 0], [1, 0]]),
+        (Function("Abs"), [0], [[-1, 0], [1, 0]]),
+        (Function("LeakyRelu", (0.1,)), [0], [[0.1, 0], [1, 0]]),
+        (Function("Clip", (-1, 6)), [-1, 6], [[0, -1], [1, 0], [0, 6]]),
+        (Function("Clip", (-np.inf, 6)), [6], [[1, 0], [0, 6]]),
+        (Function("Clip", (-np.inf, np.inf)), [], [[1, 0]]),
+        (Function("Clip", (2, 2)), [], [[0, 2]]),
+    ],
+)
+def test_kinks(f, at, lines):
+    assert [part.tolist() for part in f.kinks()] == [at, lines]
+
+
+def test_only_exact_lines_have_kinks():
+    exact = {name for name, values in PARAMETERS.items() if Function(name, values).kinks()}
+    assert exact == {"Abs", "Clip", "LeakyRelu", "Relu"}

@@ -8,7 +8,8 @@ import onnxruntime
 import pytest
 
 from elina_ext.activations import Function
-from tests.activations.oracles import ORACLES, USUAL, single
+from tests.activations import cases
+from tests.activations.oracles import ORACLES, PARAMETERS, single
 
 CONSTANTS = {
     "zero": 0,
@@ -30,6 +31,13 @@ FORMS = [
     ("Clip", None, "t = Max(x, zero) y = Min(t, six)"),
     ("Sign", (), "y = Sign(x)"),
     ("Round", (), "y = Round(x)"),
+    ("Abs", (), "y = Abs(x)"),
+    ("Floor", (), "y = Floor(x)"),
+    ("Ceil", (), "y = Ceil(x)"),
+    ("Trunc", (), "m = Abs(x) w = Floor(m) s = Sign(x) y = Mul(s, w)"),
+    ("Step", (0.0,), "c = Greater(x, zero) y = Cast<to=1>(c)"),
+    ("Step", (1.0,), "c = GreaterOrEqual(x, zero) y = Where(c, one, zero)"),
+    ("IsZero", (), "c = Equal(x, zero) y = Cast<to=1>(c)"),
     ("Square", (), "y = Mul(x, x)"),
     ("Log", (), "y = Log(x)"),
     ("LeakyRelu", None, "y = LeakyRelu<alpha=0.01>(x)"),
@@ -100,7 +108,7 @@ def sweep():
 
 def share_of_allowance(f, body, x):
     """The greatest error of the runtime, with and without its fusions, over the allowance."""
-    exact, allowed = f.estimate(x)[0], f.runtime_error(x, x)
+    exact, allowed = f.estimate(x)[0], f.evaluation_error(x, x)
     # The engine excludes overflow of the result by itself.
     covered = np.isfinite(allowed) & (abs(exact) < 1e38)
     levels = onnxruntime.GraphOptimizationLevel
@@ -114,18 +122,38 @@ def share_of_allowance(f, body, x):
 
 @pytest.mark.parametrize(("name", "parameters", "body"), FORMS)
 def test_the_runtime_keeps_within_the_allowance_and_uses_some(name, parameters, body):
-    f = Function(name, parameters or USUAL[name])
+    f = Function(name, parameters or PARAMETERS[name])
     share = share_of_allowance(f, body, sweep())
     assert share <= 1
-    assert share > 0.05 or f.runtime_error(-20, 20) == 0
+    assert share > 0.05 or f.evaluation_error(-20, 20) == 0
 
 
 def test_every_activation_has_a_form():
     assert {name for name, _, _ in FORMS} == set(ORACLES)
 
 
-@pytest.mark.parametrize("name", USUAL)
+@pytest.mark.parametrize("name", PARAMETERS)
 def test_the_allowance_of_an_interval_covers_its_points(name):
-    f = Function(name, USUAL[name])
+    f = Function(name, PARAMETERS[name])
     lower, inner, upper = np.sort(np.random.default_rng(0).normal(0, 5, (3, 500)), axis=0)
     assert (f.runtime_error(lower, upper) >= f.runtime_error(inner, inner)).all()
+
+
+@cases.each(cases.ORDINARY)
+@pytest.mark.parametrize("t", [2.0**-149, 1e-40, 2.0**-126 - 2.0**-149])
+def test_the_allowance_covers_a_subnormal_that_is_read_as_zero(f, t):
+    for x in t, -t:
+        lower, upper = np.sort([[x, x], [x, np.sign(x)], [x, 0]]).T
+        with np.errstate(invalid="ignore"):
+            moved = np.nan_to_num(abs(f.estimate(x)[0] - f.estimate(0.0)[0]), nan=np.inf)
+        assert (f.runtime_error(lower, upper) + 2.0**-126 >= moved).all()
+        flushed = f.with_flushed(lower, upper)
+        assert (flushed[0] == np.minimum(lower, 0)).all()
+        assert (flushed[1] == np.maximum(upper, 0)).all()
+
+
+@cases.each([f for f in cases.ORDINARY if f.name in cases.STEPS])
+def test_a_step_is_exact_without_subnormals(f):
+    lower, upper = [2.0**-126, -9, 0], [9, -(2.0**-126), 0]
+    assert not f.runtime_error(lower, upper).any()
+    np.testing.assert_array_equal(f.with_flushed(lower, upper), [lower, upper])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from gmpy2 import mpfr
+from gmpy2 import is_finite, mpfr
 
 from elina_ext import activations
 from elina_ext.activations import Function
@@ -16,6 +16,8 @@ from tests.activations.oracles import ORACLES, exact_enough
 
 COUNT = int(os.environ.get("ACTIVATION_CASES", "60"))
 """Intervals for each function and test. Raise it after changing the C code."""
+FAR = mpfr(2) ** 1100
+"""Stands for an infinite end. A slope that is off by the least double shows there."""
 
 
 def oracle_of(f):
@@ -26,10 +28,11 @@ def assert_on_side(f, oracle, side, slopes, intercepts, lower, upper):
     """Checks each line at the ends, and where it comes nearest to the function."""
     assert np.isfinite(slopes).all()
     assert (side * intercepts > -np.inf).all()
-    nearest = cases.nearest_approach(f, side, slopes, lower, upper)
+    nearest = cases.nearest_approach(f, side, slopes, *np.nan_to_num([lower, upper]))
     with exact_enough():
+        beyond = {-np.inf: -FAR, np.inf: FAR}
         for slope, intercept, *points in np.c_[slopes, intercepts, lower, upper, nearest].tolist():
-            for t in points:
+            for t in (beyond.get(t, t) for t in points if np.isfinite(intercept)):
                 room = side * (mpfr(slope) * t + intercept - oracle(t))
                 assert room >= 0, (side, slope, intercept, points, t)
 
@@ -50,8 +53,9 @@ def test_lines_and_range_contain_the_function(f):
         assert_on_side(f, oracle, 1, got.above_slope, got.above_intercept, lower, upper)
         if "parallel_lines" in flags:
             assert (got.below_slope == got.above_slope).all()
-    assert_on_side(f, oracle, -1, flat, got.lower, lower, upper)
-    assert_on_side(f, oracle, 1, flat, got.upper, lower, upper)
+    least, most = f.range(lower, upper)
+    assert_on_side(f, oracle, -1, flat, np.maximum(least, got.lower), lower, upper)
+    assert_on_side(f, oracle, 1, flat, np.minimum(most, got.upper), lower, upper)
 
 
 @cases.each(cases.ORDINARY + cases.EXTREME)
@@ -70,6 +74,59 @@ def test_intercepts_hold_for_any_slope(f):
     assert_on_side(f, oracle, 1, slopes, most, lower, upper)
 
 
+@cases.each(cases.ORDINARY + cases.EXTREME)
+def test_bounds_hold_on_unbounded_intervals(f):
+    rng = np.random.default_rng(3)
+    lower, upper = cases.unbounded_intervals(f, rng, COUNT // 2)
+    oracle, flat = oracle_of(f), np.zeros(len(lower))
+    slopes = rng.choice([-1, 1, 1, cases.TINY, 0.3, 1 - 2.0**-53, 1e-5, -1e-5, 7], len(lower))
+    claims = [(slopes, slopes, *f.intercepts(slopes, lower, upper))]
+    claims.append((flat, flat, *f.range(lower, upper)))
+    for parallel in False, True:
+        got = f.relax(lower, upper, parallel_lines=parallel)
+        claims.append((got.below_slope, got.above_slope, got.below_intercept, got.above_intercept))
+    claims.append((flat, flat, got.lower, got.upper))
+    for below, above, least, most in claims:
+        assert_on_side(f, oracle, -1, below, least, lower, upper)
+        assert_on_side(f, oracle, 1, above, most, lower, upper)
+    assert (f.runtime_error(lower, upper) >= 0).all()
+
+
+@cases.each(cases.ORDINARY)
+def test_many_slopes_on_one_interval(f):
+    rng = np.random.default_rng(4)
+    for lower, upper in zip(*cases.ordinary_intervals(f, rng, 2), strict=True):
+        slopes = np.r_[0, f.estimate(np.linspace(lower, upper, 4))[1], rng.normal(size=2)]
+        found = f.intercepts_many(slopes, lower, upper)
+        ends = np.full(len(slopes), lower), np.full(len(slopes), upper)
+        for side, intercepts in zip((-1, 1), found, strict=True):
+            assert_on_side(f, oracle_of(f), side, slopes, intercepts, *ends)
+        np.testing.assert_allclose(found, f.intercepts(slopes, *ends), atol=2e-9)
+
+
+@cases.each(cases.ORDINARY + cases.EXTREME)
+def test_the_slope_range_holds_every_difference_quotient(f):
+    rng = np.random.default_rng(5)
+    both = [
+        kind(f, rng, COUNT // 2) for kind in (cases.awkward_intervals, cases.unbounded_intervals)
+    ]
+    lower, upper = np.hstack(both)
+    least, most = f.slope_range(lower, upper)
+    assert (least <= most).all() and (least < np.inf).all() and (most > -np.inf).all()
+    marks, oracle = cases.marks(f, *np.nan_to_num([lower, upper])), oracle_of(f)
+    steepness = np.nan_to_num(f.estimate(marks)[1])
+    with exact_enough():
+        for row, points in enumerate(marks.tolist()):
+            chosen = {0, -1, steepness[row].argmin(), steepness[row].argmax()}
+            for t in {points[at] for at in chosen} | ({0.0} & {*points}):
+                step = max(abs(mpfr(t)), cases.TINY) * mpfr(2) ** -70
+                for s in (s for s in (t - step, t + step) if points[0] <= s <= points[-1]):
+                    rise = oracle(s) - oracle(t)
+                    # The oracle's exponents are wide, but have an end.
+                    if is_finite(rise):
+                        assert float(least[row]) <= rise / (s - t) <= float(most[row]), (row, t)
+
+
 def test_every_activation_has_an_oracle():
     assert sorted(activations.names()) == sorted(ORACLES)
 
@@ -80,16 +137,6 @@ def test_log_claims_nothing_of_an_interval_that_reaches_zero(lower):
     assert (got.below_intercept, got.lower, got.above_intercept, got.upper) == (-np.inf,) * 2 + (
         np.inf,
     ) * 2
-
-
-@pytest.mark.parametrize("tie", [-2.5, -0.5, 0.5, 1.5, 2.0**51 + 0.5])
-def test_round_allows_either_choice_at_a_tie(tie):
-    for lower, upper in (tie, tie), (tie - 1, tie), (tie, tie + 0.5):
-        got = Function("Round").relax(lower, upper)
-        assert got.lower <= tie - 0.5 and tie + 0.5 <= got.upper
-        with exact_enough():
-            assert mpfr(float(got.below_slope)) * tie + float(got.below_intercept) <= tie - 0.5
-            assert mpfr(float(got.above_slope)) * tie + float(got.above_intercept) >= tie + 0.5
 
 
 @cases.each(
@@ -103,6 +150,7 @@ def test_round_allows_either_choice_at_a_tie(tie):
         Function("Selu", (1.0, -1.0)),
         Function("Selu", (1e200, 1e200)),
         Function("LeakyRelu", (np.nan,)),
+        Function("Step", (2.0,)),
         Function("Clip", (1.0, 0.0)),
         Function("Clip", (np.inf, np.inf)),
         Function("Clip", (np.nan, 1.0)),

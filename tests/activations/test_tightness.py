@@ -8,10 +8,8 @@ from elina_ext.activations import Function
 from tests.activations import cases
 from tests.activations.oracles import ORACLES, exact_enough
 
-COUNT = 100
-# Round trades tightness for simplicity where it has more than one step.
-TIGHT = [f for f in cases.ORDINARY if f.name != "Round"]
-CENTRED = {"LeakyRelu", "Log", "Relu", "Square"}
+COUNT, INF = 100, np.inf
+CENTRED = {"Abs", "LeakyRelu", "Log", "Relu", "Square"}
 # These are charged the distance between their constants and the true ones.
 CHARGED = {"GeluErfDivided", "GeluErfScaled", "GeluTanhScaled"}
 
@@ -22,18 +20,19 @@ def extreme_height(f, side, slope, lower, upper):
 
 
 def graph_points(f, lower, upper):
-    corners = np.clip(np.unique(cases.corners(f)), lower[:, None], upper[:, None])
+    corners = cases.marks(f, lower, upper)
     beside = [np.nextafter(corners, end[:, None]) for end in (lower, upper)]
-    points = np.hstack([cases.grid(lower, upper, 200), *beside])
+    near = [np.clip(corners + step, lower[:, None], upper[:, None]) for step in (-1e-9, 1e-9)]
+    points = np.hstack([cases.grid(lower, upper, 200), corners, *beside, *near])
     return points, f.estimate(points)[0]
 
 
-@cases.each(TIGHT)
+@cases.each(cases.ORDINARY)
 def test_intercepts_and_range_touch_the_function(f):
     rng = np.random.default_rng(3)
     lower, upper = cases.ordinary_intervals(f, rng, COUNT)
     slopes, got = rng.uniform(-0.2, 1.2, COUNT), f.relax(lower, upper)
-    least, most = f.intercepts(slopes, lower, upper)
+    (least, most), (bottom, top) = f.intercepts(slopes, lower, upper), f.range(lower, upper)
     for side, slope, intercept in [
         (-1, slopes, least),
         (1, slopes, most),
@@ -41,12 +40,14 @@ def test_intercepts_and_range_touch_the_function(f):
         (1, got.above_slope, got.above_intercept),
         (-1, 0 * slopes, got.lower),
         (1, 0 * slopes, got.upper),
+        (-1, 0 * slopes, bottom),
+        (1, 0 * slopes, top),
     ]:
         slack = side * (intercept - extreme_height(f, side, slope, lower, upper))
         assert slack.max() < (1e-7 if f.name in CHARGED else 2e-9)
 
 
-@cases.each(TIGHT)
+@cases.each(cases.ORDINARY)
 def test_lines_support_the_hull_at_their_focus(f):
     """No sound line is inside a chord of the graph, so the outermost chord is the best."""
     lower, upper = cases.ordinary_intervals(f, np.random.default_rng(4), COUNT // 2)
@@ -59,7 +60,7 @@ def test_lines_support_the_hull_at_their_focus(f):
             assert side * line - chords.max() <= 0.02 * np.ptp(chords) + 1e-7
 
 
-@cases.each(TIGHT)
+@cases.each(cases.ORDINARY)
 def test_parallel_lines_are_nearly_the_narrowest_band(f):
     lower, upper = cases.ordinary_intervals(f, np.random.default_rng(5), COUNT)
     got = f.relax(lower, upper, parallel_lines=True)
@@ -130,6 +131,59 @@ def test_elu_has_the_lines_of_the_manual(alpha):
 def test_range_stays_within_that_of_the_function(f, least, most):
     got = f.relax(*cases.awkward_intervals(f, np.random.default_rng(7), 5000))
     assert least <= got.lower.min() and got.upper.max() <= most
+
+
+@cases.each([f for f in cases.ORDINARY if f.name not in cases.STEPS])
+def test_the_slope_range_is_reached(f):
+    lower, upper = cases.ordinary_intervals(f, np.random.default_rng(9), COUNT)
+    slopes = f.estimate(graph_points(f, lower, upper)[0])[1]
+    found = slopes.min(axis=1), slopes.max(axis=1)
+    np.testing.assert_allclose(f.slope_range(lower, upper), found, rtol=1e-12, atol=3e-7)
+
+
+@pytest.mark.parametrize(
+    ("f", "x", "expected"),
+    [
+        (Function("Relu"), (-1, INF), (1, 0, 1, 1, 0, INF)),
+        (Function("Relu"), (-INF, 2), (0, 0, 0, 2, 0, 2)),
+        (Function("Relu"), (-INF, INF), (0, 0, 0, INF, 0, INF)),
+        (Function("Relu"), (-INF, 0), (0, 0, 0, 0, 0, 0)),
+        (Function("Relu"), (3, INF), (1, 0, 1, 0, 3, INF)),
+        (Function("Abs"), (-INF, 2), (-1, 0, -1, 4, 0, INF)),
+        (Function("Clip", (0, 6)), (-INF, INF), (0, 0, 0, 6, 0, 6)),
+        (Function("Elu", (0.5,)), (-INF, 3), (0, -0.5, 0, 3, -0.5, 3)),
+        (Function("Sigmoid"), (-INF, INF), (0, 0, 0, 1, 0, 1)),
+        (Function("Tanh"), (0, INF), (0, 0, 0, 1, 0, 1)),
+        (Function("Softplus"), (0, INF), (1, 0, 1, np.log(2), np.log(2), INF)),
+        (Function("Gelu"), (0, INF), (1, -0.1699712074799, 1, 0, 0, INF)),
+        (Function("Square"), (1, INF), (4, -4, 0, INF, 1, INF)),
+        (Function("Log"), (1, INF), (0, 0, 0.5, np.log(2) - 1, 0, INF)),
+        (Function("Sign"), (-INF, INF), (0, -1, 0, 1, -1, 1)),
+        (Function("Floor"), (2.5, INF), (1, -1, 1, 0, 2, INF)),
+    ],
+)
+def test_lines_on_unbounded_intervals(f, x, expected):
+    np.testing.assert_allclose(f.relax(*x), expected, rtol=1e-9, atol=1e-14)
+    np.testing.assert_allclose(f.range(*x), expected[4:], rtol=1e-9, atol=1e-14)
+
+
+@pytest.mark.parametrize("upper", [1e20, 1e300, INF])
+@pytest.mark.parametrize(("name", "slope"), [("Sigmoid", 0.1), ("Log", 1e-3), ("Gelu", 1.05)])
+def test_a_far_end_does_not_loosen_a_tangent(name, slope, upper):
+    f = Function(name)
+    assert f.intercepts(slope, 0.5, upper)[1] == pytest.approx(f.intercepts(slope, 0.5, 1e4)[1])
+
+
+@cases.each(cases.ORDINARY)
+def test_estimates_pass_nan_on_and_do_not_depend_on_their_place(f):
+    points = np.r_[cases.awkward_points(f, np.random.default_rng(10), 34), np.nan, INF, -INF]
+    together = np.array(f.estimate(points))
+    assert np.isnan(together[:, -3]).all()
+    np.testing.assert_array_equal(together.T, [f.estimate(t) for t in points])
+    np.testing.assert_array_equal(together[0], f.estimate(points, 0.5)[0])
+    if f.name not in cases.STEPS:
+        many = np.tile(points, 20)
+        np.testing.assert_array_equal(f.estimate(many, 0.5), f.estimate(many))
 
 
 @cases.each(cases.ORDINARY)

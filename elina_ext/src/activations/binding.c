@@ -1,12 +1,26 @@
-/* The entry points of elina_ext_activations.h. Each does its work in a function that is not
- * inlined, so that no arithmetic moves across the change of environment. */
+/* The entry points of elina_ext_activations.h for activations. Each does its work in a function
+ * that is not inlined, so that no arithmetic moves across the change of environment. */
 #include <string.h>
 
-#include "activations/record.h"
+#include "activations/activation.h"
 #include "elina_ext_activations.h"
 #include "numbers/environment.h"
 
 #define NOT_INLINED __attribute__((noinline))
+
+static void store(double *out, el_itv x)
+{
+    out[0] = x.lo;
+    out[1] = x.hi;
+}
+
+static void answer_kinks(el_function f, double *out)
+{
+    el_line lines[EL_MOST_KINKS + 1] = {{0, 0}};
+    size_t count = el_kinks(f, out + 1, lines);
+    out[0] = count == SIZE_MAX ? -1 : (double)count;
+    memcpy(out + 1 + EL_MOST_KINKS, lines, sizeof lines);
+}
 
 static void answer(el_function f, el_activation_question question, unsigned flags, el_itv x,
                    double slope, double *out)
@@ -14,142 +28,109 @@ static void answer(el_function f, el_activation_question question, unsigned flag
     switch (question) {
     case EL_ASK_RELAX: {
         el_relaxation found = el_relax(f, flags, x);
-        const double numbers[] = {found.below.slope, found.below.intercept, found.above.slope,
-                                  found.above.intercept,   found.range.lo,  found.range.hi};
-        memcpy(out, numbers, sizeof numbers);
+        store(out, (el_itv){found.below.slope, found.below.intercept});
+        store(out + 2, (el_itv){found.above.slope, found.above.intercept});
+        store(out + 4, found.range);
         break;
     }
-    case EL_ASK_INTERCEPTS: {
-        el_itv intercepts = el_intercepts(f, slope, x);
-        out[0] = intercepts.lo;
-        out[1] = intercepts.hi;
+    case EL_ASK_INTERCEPTS:
+        store(out, el_intercepts(f, slope, x));
         break;
-    }
+    case EL_ASK_RANGE:
+        store(out, el_range(f, x));
+        out[2] = el_is_defined(f, x);
+        break;
+    case EL_ASK_SLOPE_RANGE:
+        store(out, el_slope_range(f, x));
+        break;
     case EL_ASK_BRANCH:
         out[0] = el_is_affine(f, x);
         out[1] = el_is_piecewise_affine(f);
         out[2] = el_is_affine(f, x) ? NAN : el_split_point(f, x);
         break;
+    case EL_ASK_STEPS:
+        out[0] = el_is_step(f);
+        if (el_is_step(f)) {
+            out[1] = el_jump_point(f, x);
+            store(out + 2, el_without_ends(f, x, flags & 1, flags & 2));
+        }
+        break;
+    case EL_ASK_KINKS:
+        answer_kinks(f, out);
+        break;
     case EL_ASK_RUNTIME_ERROR:
         out[0] = el_runtime_error(f, x);
-        break;
-    case EL_ASK_ESTIMATE:
-        el_estimate(f, 1, &x.lo, &out[0], &out[1]);
+        out[1] = el_evaluation_error(f, x);
+        store(out + 2, el_with_flushed(x));
         break;
     }
+}
+
+static bool is_interval(double lo, double hi)
+{
+    return lo <= hi && lo < INFINITY && hi > -INFINITY;
 }
 
 NOT_INLINED static el_status answer_all(el_function f, el_activation_question question,
                                         unsigned flags, size_t count, const double *given,
                                         double *answers)
 {
-    if (!el_function_valid(f))
-        return EL_ERROR_ARGUMENT;
-    for (size_t i = 0; i < count; i++, given += 3) {
-        bool finite = isfinite(given[0]) && isfinite(given[1]) && isfinite(given[2]);
-        if (!finite || given[0] > given[1])
+    for (size_t i = 0; i < count; i++, given += 3, answers += EL_ANSWER_SIZE) {
+        if (!is_interval(given[0], given[1]) || !isfinite(given[2]))
             return EL_ERROR_ARGUMENT;
-        answer(f, question, flags, (el_itv){given[0], given[1]}, given[2], answers + 6 * i);
+        answer(f, question, flags, (el_itv){given[0], given[1]}, given[2], answers);
     }
     return EL_OK;
 }
 
-el_status el_activation_ask(const char *name, const double *parameters, size_t parameter_count,
-                            el_activation_question question, unsigned flags, size_t count,
-                            const double *given, double *answers)
+/* Enters the engine's environment, and finds the function. el_env_leave is due either way. */
+static el_status enter(fenv_t *saved, el_named_function named, el_function *f)
 {
-    el_function f = {el_activation_find(name), parameters};
-    if (!f.kind || f.kind->parameter_count != parameter_count)
-        return EL_ERROR_ARGUMENT;
+    if (!el_env_enter(saved))
+        return EL_ERROR_ENVIRONMENT;
+    *f = (el_function){el_activation_find(named.name), named.parameters};
+    bool valid = f->kind && el_activation_parameter_count(f->kind) == named.parameter_count &&
+                 el_function_valid(*f);
+    return valid ? EL_OK : EL_ERROR_ARGUMENT;
+}
+
+el_status el_activation_ask(el_named_function named, el_activation_question question,
+                            unsigned flags, size_t count, const double *given, double *answers)
+{
     fenv_t saved;
-    el_status status = el_env_enter(&saved) ? answer_all(f, question, flags, count, given, answers)
-                                            : EL_ERROR_ENVIRONMENT;
+    el_function f;
+    el_status status = enter(&saved, named, &f);
+    if (status == EL_OK)
+        status = answer_all(f, question, flags, count, given, answers);
     el_env_leave(&saved);
     return status;
 }
 
-typedef struct {
-    const char *name;
-    el_itv domain;
-    el_itv (*value)(double);
-    el_jet (*jet)(double);
-} elementary;
-
-static const elementary ELEMENTARY[] = {
-    {"exp", {-INFINITY, INFINITY}, el_enclose_exp, NULL},
-    {"expm1", {-INFINITY, 0}, NULL, el_enclose_expm1},
-    {"log", {-INFINITY, INFINITY}, el_enclose_log, NULL},
-    {"log1p", {0, 1}, el_enclose_log1p, NULL},
-    {"logistic", {-INFINITY, INFINITY}, NULL, el_enclose_logistic},
-    {"normal", {-INFINITY, 0}, NULL, el_enclose_normal},
-    {"tanh", {-INFINITY, INFINITY}, NULL, el_enclose_tanh},
-};
-
-NOT_INLINED static el_status enclose_all(const elementary *f, size_t count, const double *x,
-                                         double *answers)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (!(f->domain.lo <= x[i] && x[i] <= f->domain.hi))
-            return EL_ERROR_ARGUMENT;
-        el_jet at = f->jet ? f->jet(x[i]) : (el_jet){f->value(x[i]), {NAN, NAN}};
-        const double numbers[] = {at.value.lo, at.value.hi, at.slope.lo, at.slope.hi};
-        memcpy(answers + 4 * i, numbers, sizeof numbers);
-    }
-    return EL_OK;
-}
-
-el_status el_elementary_enclose(const char *name, size_t count, const double *x, double *answers)
-{
-    for (size_t i = 0; i < sizeof ELEMENTARY / sizeof *ELEMENTARY; i++) {
-        if (strcmp(ELEMENTARY[i].name, name) != 0)
-            continue;
-        fenv_t saved;
-        el_status status = el_env_enter(&saved) ? enclose_all(&ELEMENTARY[i], count, x, answers)
-                                                : EL_ERROR_ENVIRONMENT;
-        el_env_leave(&saved);
-        return status;
-    }
-    return EL_ERROR_ARGUMENT;
-}
-
-/* Encloses log(sum of exp(t[j])), with the greatest term taken out so that nothing overflows. If
- * that term is infinite, it is the answer. */
-static el_itv log_sum_exp(size_t width, const double *t)
-{
-    double most = -INFINITY;
-    for (size_t j = 0; j < width; j++)
-        most = el_greater(t[j], most);
-    if (isinf(most))
-        return el_itv_point(most);
-    el_itv sum = {0, 0};
-    for (size_t j = 0; j < width; j++) {
-        el_itv shifted = el_itv_sub(el_itv_point(t[j]), el_itv_point(most));
-        el_itv term = {el_enclose_exp(shifted.lo).lo, el_enclose_exp(shifted.hi).hi};
-        sum = el_itv_add(sum, term);
-    }
-    el_itv excess = {el_enclose_log(sum.lo).lo, el_enclose_log(sum.hi).hi};
-    return el_itv_add(el_itv_point(most), excess);
-}
-
-NOT_INLINED static el_status log_sum_exp_all(size_t count, size_t width, const double *lower,
-                                             const double *upper, double *answers)
-{
-    for (size_t i = 0; i < count * width; i++)
-        if (!(lower[i] <= upper[i]))
-            return EL_ERROR_ARGUMENT;
-    for (size_t i = 0; i < count; i++) {
-        answers[2 * i] = log_sum_exp(width, lower + i * width).lo;
-        answers[2 * i + 1] = log_sum_exp(width, upper + i * width).hi;
-    }
-    return EL_OK;
-}
-
-el_status el_enclose_log_sum_exp(size_t count, size_t width, const double *lower,
-                                 const double *upper, double *answers)
+el_status el_activation_intercepts(el_named_function named, double lower, double upper,
+                                   size_t count, const double *slopes, double *answers)
 {
     fenv_t saved;
-    el_status status = el_env_enter(&saved) ? log_sum_exp_all(count, width, lower, upper, answers)
-                                            : EL_ERROR_ENVIRONMENT;
+    el_function f;
+    el_status status = enter(&saved, named, &f);
+    bool valid = is_interval(lower, upper);
+    for (size_t i = 0; i < count; i++)
+        valid &= (bool)isfinite(slopes[i]);
+    if (status == EL_OK && valid)
+        el_intercepts_many(f, (el_itv){lower, upper}, count, slopes, (el_itv *)answers);
+    el_env_leave(&saved);
+    return valid ? status : EL_ERROR_ARGUMENT;
+}
+
+el_status el_activation_estimate(el_named_function named, double scale, size_t count,
+                                 const double *x, double *values, double *slopes)
+{
+    fenv_t saved;
+    el_function f;
+    el_status status = enter(&saved, named, &f);
+    if (status == EL_OK)
+        el_estimate(f, count, x, values, scale > 0 ? NULL : slopes);
+    if (status == EL_OK && scale > 0)
+        el_surrogate(f, count, x, scale, slopes);
     el_env_leave(&saved);
     return status;
 }

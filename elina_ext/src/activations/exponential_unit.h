@@ -11,7 +11,8 @@ static inline void el_unit_describe(el_outline *outline, double depth, double ga
     el_outline_add(outline, -INFINITY, 0, depth > 0 ? EL_CONVEX : EL_AFFINE, (el_line){0, 0});
     el_outline_line(outline, 0, INFINITY, gain, 0);
     outline->limits.lo = -depth;
-    outline->increasing = true;
+    outline->asymptotes[0] = (el_line){0, -depth};
+    outline->trend = EL_RISING;
 }
 
 /* The `tight` or the `min_slope` lines. */
@@ -31,6 +32,12 @@ static inline el_slopes el_unit_choose(el_outline *outline, unsigned flags)
 static inline double el_unit_runtime_error(el_itv x, double depth)
 {
     return x.lo < 0 ? 8 * EL_FLOAT32_UNIT * depth + EL_FLOAT32_TINY : 0;
+}
+
+/* The guess, given the curve's value and slope at -|x|. */
+EL_INLINE el_guess el_unit_guess(double x, double value, double slope, double gain)
+{
+    return (el_guess){el_select(x > 0, gain * x, value), el_select(x > 0, gain, slope)};
 }
 
 #endif

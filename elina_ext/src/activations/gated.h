@@ -12,16 +12,30 @@
 
 #define EL_SLIVER 0x1p-100
 
-static inline void el_gated_describe(el_outline *outline, double left, double right)
+typedef struct {
+    double left, right; /* the inflections */
+    el_itv turn;        /* holds the only point at which the slope is zero */
+    double bottom;      /* at most the value there */
+} el_gated_shape;
+
+static inline void el_gated_describe(el_outline *outline, const el_gated_shape *shape)
 {
     el_itv x = outline->x;
-    el_outline_curve(outline, -INFINITY, left, EL_CONCAVE);
-    el_outline_curve(outline, left, right, EL_CONVEX);
-    el_outline_curve(outline, right, INFINITY, EL_CONCAVE);
+    el_outline_curve(outline, -INFINITY, shape->left, EL_CONCAVE);
+    el_outline_curve(outline, shape->left, shape->right, EL_CONVEX);
+    el_outline_curve(outline, shape->right, INFINITY, EL_CONCAVE);
     if ((x.lo < -1 && x.hi > -3) || (x.lo < 3 && x.hi > 1))
         outline->deviation = EL_SLIVER;
     outline->limits = (el_itv){el_lesser(x.lo, 0), el_greater(x.hi, 0)};
-    outline->increasing = x.lo >= 0;
+    el_outline_asymptotes(outline, (el_line){0, 0}, (el_line){1, 0});
+    el_outline_valley(outline, shape->turn, shape->bottom);
+}
+
+/* The samples allow for the slivers already. */
+static inline el_itv el_gated_slopes(const el_outline *outline, el_itv of_pieces)
+{
+    (void)outline;
+    return of_pieces;
 }
 
 /* The sample of x * gate(x), from a gate whose enclosures are not negative. */
@@ -63,17 +77,19 @@ static inline double el_gated_runtime_error(const double *parameters, el_itv x)
 }
 
 /* x * gate and its slope, in plain arithmetic. */
-static inline el_guess el_gated_guess(double x, double gate, double gate_slope)
+EL_INLINE el_guess el_gated_guess(double x, double gate, double gate_slope)
 {
-    if (fabs(x) > EL_GATED_REACH)
-        return (el_guess){el_greater(x, 0), x > 0};
-    return (el_guess){x * gate, gate + x * gate_slope};
+    bool far = fabs(x) > EL_GATED_REACH;
+    return (el_guess){el_select(far, el_select(x > 0, x, 0), x * gate),
+                      el_select(far, el_select(x > 0, 1, 0), gate + x * gate_slope)};
 }
 
-/* Whether a constant is the true one as an exporter might round it. */
+/* An exporter rounds a constant to four digits at the least. */
+#define EL_COARSEST_ROUNDING 0x1p-13
+
 static inline bool el_is_rounding_of(double given, double true_value)
 {
-    return fabs(given - true_value) <= 0x1p-13 * true_value;
+    return fabs(given - true_value) <= EL_COARSEST_ROUNDING * true_value;
 }
 
 /* Bounds the distance from `given` to a number in `true_value`. */

@@ -1,103 +1,14 @@
-/* Only the functions named `*_height`, and their callers, bear on soundness. The search for a
- * tangent point may be as wrong as it likes, so long as the point stays inside the piece.
- *
- * The height of a point (t, y) is side * (y - slope * t), so that both sides seek a maximum. */
+/* The height of a point (t, y) is side * (y - slope * t), so that both sides seek a maximum. */
 #include "activations/intercepts.h"
 
+#include <float.h>
+
+/* A tangent this close to the slope loses less than float32 coefficients do. */
 #define INTERCEPT_TOLERANCE 0x1p-30
-#define MOST_NEWTON_STEPS 80
-
-static inline el_sample line_sample(el_line line, double t)
-{
-    el_itv value = el_itv_add(el_itv_product(line.slope, t), el_itv_point(line.intercept));
-    return (el_sample){t, value, el_itv_point(line.slope), 0};
-}
-
-static inline el_sample curve_sample(const el_outline *outline, double t)
-{
-    return outline->f.kind->curve(outline->f.parameters, t);
-}
-
-void el_outline_sample(el_outline *outline)
-{
-    for (size_t i = 0; i < outline->count; i++) {
-        el_piece *piece = &outline->pieces[i];
-        el_itv span = piece->span;
-        if (piece->bend == EL_AFFINE) {
-            piece->left = line_sample(piece->line, span.lo);
-            piece->right = line_sample(piece->line, span.hi);
-            continue;
-        }
-        bool shared = i > 0 && piece[-1].bend != EL_AFFINE && piece[-1].span.hi == span.lo;
-        piece->left = shared ? piece[-1].right : curve_sample(outline, span.lo);
-        piece->right = span.lo == span.hi ? piece->left : curve_sample(outline, span.hi);
-        piece->touch = piece->left;
-    }
-}
-
-el_sample el_piece_sample(const el_outline *outline, el_piece *piece, double t)
-{
-    if (piece->bend == EL_AFFINE)
-        return line_sample(piece->line, t);
-    return piece->touch = curve_sample(outline, el_itv_clamp(piece->span, t));
-}
-
-/* Bisection that works outward from zero, where activations have their features. */
-static double probe(el_itv bracket)
-{
-    double nearest = el_itv_clamp(bracket, 0), step = 1 + fabs(nearest);
-    return el_itv_clamp((el_itv){nearest - step, nearest + step}, el_itv_middle(bracket));
-}
-
-/* Moves piece->touch to where the curve has a slope that lies between those of the ends. */
-static void seek_slope(const el_outline *outline, el_piece *piece, double slope, double tolerance)
-{
-    el_sample *at = &piece->touch;
-    el_itv bracket = piece->span;
-    double turn = piece->right.slope.lo - piece->left.slope.lo, width = bracket.hi - bracket.lo;
-    double enough = tolerance * el_lesser(fabs(turn), 1 / width);
-    if (fabs(at->slope.lo - slope) <= enough)
-        return;
-    if (outline->f.kind->touch) {
-        el_piece_sample(outline, piece,
-                        outline->f.kind->touch(outline->f.parameters, slope, piece->bend));
-        return;
-    }
-    if (at->x == bracket.lo) {
-        double secant = bracket.lo + width * ((slope - at->slope.lo) / turn);
-        el_piece_sample(outline, piece, width < 4 ? secant : probe(bracket));
-    }
-    for (int step = 0; step < MOST_NEWTON_STEPS; step++) {
-        double miss = at->slope.lo - slope;
-        if (fabs(miss) <= enough + (at->slope.hi - at->slope.lo))
-            return;
-        *(miss * piece->bend > 0 ? &bracket.lo : &bracket.hi) = at->x;
-        double next = at->x - miss / at->curvature;
-        if (!(bracket.lo < next && next < bracket.hi && fabs(next - at->x) < 2 + fabs(at->x)))
-            next = probe(bracket);
-        if (next == at->x)
-            return;
-        el_piece_sample(outline, piece, next);
-    }
-}
-
-static inline const el_sample *extreme(const el_outline *outline, el_piece *piece, int side,
-                                       double slope, double tolerance)
-{
-    if (side * (piece->left.slope.lo - slope) <= 0)
-        return &piece->left;
-    if (side * (piece->right.slope.lo - slope) >= 0)
-        return &piece->right;
-    if (piece->touch.slope.lo != slope)
-        seek_slope(outline, piece, slope, tolerance);
-    return &piece->touch;
-}
-
-const el_sample *el_piece_extreme(const el_outline *outline, el_piece *piece, double slope,
-                                  double tolerance)
-{
-    return extreme(outline, piece, piece->bend, slope, tolerance);
-}
+/* A tangent that rises by more than this share of its terms is worth two more samples. */
+#define TOLERATED_RISE 0x1p-24
+/* A rise below this comes from the enclosures' allowance for underflow. */
+#define UNDERFLOW_RISE 0x1p-900
 
 static inline el_itv facing(el_itv a, int side)
 {
@@ -110,40 +21,122 @@ static inline double point_height(const el_sample *at, int side, double slope)
     return facing(at->value, side).hi + (side == EL_ABOVE ? -slope : slope) * at->x;
 }
 
-/* Bounds the height over a span of the tangent at a point of it. A product is NaN only if a factor
- * is zero, and then el_greater drops it. */
-static inline double tangent_height(const el_sample *at, el_itv span, int side, double slope)
+/* Encloses the slope of the height. */
+static inline el_itv climb(el_itv of_curve, int side, double slope)
 {
-    el_itv rise = facing(el_itv_sub(at->slope, el_itv_point(slope)), side);
-    double gain = el_greater(rise.hi * (span.hi - at->x), 0);
-    gain = el_greater(-rise.lo * (at->x - span.lo), gain);
-    return point_height(at, side, slope) + gain;
+    return facing(el_itv_sub(of_curve, el_itv_point(slope)), side);
 }
 
-/* Bounds the height of an affine piece, exactly if it is parallel. */
-static inline double line_height(const el_piece *piece, int side, double slope)
+/* Bounds how far the tangent at a point of a span rises on it. A product is NaN only if a factor is
+ * zero, and then el_greater drops it. */
+static inline double tangent_rise(const el_sample *at, el_itv span, int side, double slope)
 {
-    el_itv rise = facing(el_itv_sub(el_itv_point(piece->line.slope), el_itv_point(slope)), side);
+    el_itv rate = climb(at->slope, side, slope);
+    double rise = el_greater(rate.hi * (span.hi - at->x), 0);
+    return el_greater(-rate.lo * (at->x - span.lo), rise);
+}
+
+/* For a piece that bulges towards this side: a point between `from` and `end` past which, going
+ * that way, the height is proved never to rise. Failing that, `end`. */
+static double descent(const el_outline *outline, int side, double slope, double from, double end)
+{
+    double direction = end > from ? 1 : -1;
+    /* The factor is squared at each step, so a dozen steps pass any double. */
+    for (double step = from == 0 ? 1 : fabs(from) / 2, factor = 2;; factor *= factor) {
+        double t = from + direction * el_lesser(step, DBL_MAX / 2);
+        if (!(direction * t < direction * end))
+            return end;
+        el_itv rate = climb(el_curve_sample(outline, t).slope, side, slope);
+        if ((direction > 0 ? rate.hi : -rate.lo) <= 0)
+            return t;
+        if (isinf(step))
+            return end;
+        step *= factor;
+    }
+}
+
+/* A piece that bulges towards this side lies within each of its tangents. On a very wide span even
+ * the rounding of a tangent's slope adds up, so the peak is first confined to a part. */
+static inline double bulge_height(const el_outline *outline, el_piece *piece, int side,
+                                  double slope)
+{
+    const el_sample *at = el_piece_extreme(outline, piece, slope, INTERCEPT_TOLERANCE);
+    double rise = tangent_rise(at, piece->span, side, slope);
+    double terms = fabs(at->value.lo) + fabs(slope) * (fabs(at->x) + (at->x == 0));
+    if (rise > TOLERATED_RISE * terms + UNDERFLOW_RISE) {
+        el_itv part = {descent(outline, side, slope, at->x, piece->span.lo),
+                       descent(outline, side, slope, at->x, piece->span.hi)};
+        rise = tangent_rise(at, part, side, slope);
+    }
+    return point_height(at, side, slope) + rise;
+}
+
+/* Bounds rate * t, for a t that may be infinite. */
+static inline double greatest_product(el_itv rate, double t)
+{
+    double product = (t < 0 ? rate.lo : rate.hi) * t;
+    return isnan(product) ? 0 : product;
+}
+
+/* Bounds the height of a line on a span, exactly if it is parallel. */
+static inline double line_height(el_line line, el_itv span, int side, double slope)
+{
+    el_itv rate = climb(el_itv_point(line.slope), side, slope);
+    double most = el_greater(greatest_product(rate, span.lo), greatest_product(rate, span.hi));
+    return most + (side == EL_ABOVE ? line.intercept : -line.intercept);
+}
+
+/* Bounds the height of a curve from a finite point to an infinite end. */
+static double tail_height(const el_outline *outline, el_bend bend, double from, double end,
+                          int side, double slope)
+{
+    el_line asymptote = outline->asymptotes[end > 0];
+    bool steeper = (side == EL_ABOVE) == (end > 0);
+    if (!(steeper ? slope >= asymptote.slope : slope <= asymptote.slope))
+        return INFINITY;
+    /* The height does not rise in the limit. If it is convex, it then rises nowhere. */
+    el_sample start = el_curve_sample(outline, from);
+    if ((int)bend != side)
+        return point_height(&start, side, slope);
+
+    double far = slope == asymptote.slope ? end : descent(outline, side, slope, from, end);
+    el_piece part = {.span = {el_lesser(from, far), el_greater(from, far)}, .bend = bend};
+    if (isinf(far)) {
+        bool exists = isfinite(asymptote.slope) && isfinite(asymptote.intercept);
+        return exists ? line_height(asymptote, part.span, side, slope) : INFINITY;
+    }
+    el_sample stop = el_curve_sample(outline, far);
+    part.touch = part.left = end > 0 ? start : stop;
+    part.right = end > 0 ? stop : start;
+    return bulge_height(outline, &part, side, slope);
+}
+
+/* Bounds the height of a curved piece with one infinite end, or two. */
+static double unbounded_height(const el_outline *outline, const el_piece *piece, int side,
+                               double slope)
+{
     el_itv span = piece->span;
-    double left = span.lo == 0 ? 0 : (span.lo < 0 ? rise.lo : rise.hi) * span.lo;
-    double right = span.hi == 0 ? 0 : (span.hi < 0 ? rise.lo : rise.hi) * span.hi;
-    double intercept = piece->line.intercept;
-    return el_greater(left, right) + (side == EL_ABOVE ? intercept : -intercept);
+    double from = isfinite(span.lo) ? span.lo : isfinite(span.hi) ? span.hi : 0, most = -INFINITY;
+    if (isinf(span.lo))
+        most = tail_height(outline, piece->bend, from, span.lo, side, slope);
+    if (isinf(span.hi))
+        most = el_greater(tail_height(outline, piece->bend, from, span.hi, side, slope), most);
+    return most;
 }
 
-/* Bounds the height of f. A piece that bulges towards this side lies within each of its tangents;
- * any other is highest at an end. */
-static inline double outline_height(el_outline *outline, int side, double slope)
+/* Bounds the height of f. A curve that bulges the other way is highest at an end. */
+EL_INLINE double outline_height(el_outline *outline, int side, double slope)
 {
     double most = -INFINITY;
     for (size_t i = 0; i < outline->count; i++) {
         el_piece *piece = &outline->pieces[i];
         double height;
         if (piece->bend == EL_AFFINE)
-            height = line_height(piece, side, slope);
+            height = line_height(piece->line, piece->span, side, slope);
+        else if (!el_itv_is_bounded(piece->span))
+            height = unbounded_height(outline, piece, side, slope);
         else if ((int)piece->bend == side)
-            height = tangent_height(extreme(outline, piece, side, slope, INTERCEPT_TOLERANCE),
-                                    piece->span, side, slope);
+            height = bulge_height(outline, piece, side, slope);
         else
             height = el_greater(point_height(&piece->left, side, slope),
                                 point_height(&piece->right, side, slope));
@@ -160,14 +153,12 @@ double el_outline_intercept(el_outline *outline, int side, double slope)
 
 el_itv el_outline_range(el_outline *outline)
 {
-    el_itv range;
-    if (outline->increasing) {
-        range.lo = outline->pieces[0].left.value.lo;
-        range.hi = outline->pieces[outline->count - 1].right.value.hi;
-        range = el_itv_widen(range, outline->deviation);
-    } else {
-        range.lo = el_outline_intercept(outline, EL_BELOW, 0);
-        range.hi = el_outline_intercept(outline, EL_ABOVE, 0);
-    }
+    if (outline->trend != EL_ANY_TREND)
+        return el_trend_range(outline, outline->pieces[0].left.value,
+                              outline->pieces[outline->count - 1].right.value);
+    if (outline->f.kind->range && !outline->coarse)
+        return outline->f.kind->range(outline->f.parameters, outline->x);
+    el_itv range = {el_outline_intercept(outline, EL_BELOW, 0),
+                    el_outline_intercept(outline, EL_ABOVE, 0)};
     return el_itv_meet(range, outline->limits);
 }

@@ -39,11 +39,11 @@ static inline double el_ramp_runtime_error(const double *p)
     return 4 * EL_FLOAT32_UNIT * (1 + fabs(p[EL_RAMP_BETA])) + underflow;
 }
 
-static inline el_guess el_ramp_estimate(const double *p, double x)
+EL_INLINE el_guess el_ramp_guess(const double *p, double x)
 {
-    double level = p[EL_RAMP_ALPHA] * x + p[EL_RAMP_BETA];
-    double slope = 0 < level && level < 1 ? p[EL_RAMP_ALPHA] : 0;
-    return (el_guess){el_itv_clamp((el_itv){0, 1}, level), slope};
+    double alpha = p[EL_RAMP_ALPHA], level = el_select(alpha == 0, 0, alpha * x) + p[EL_RAMP_BETA];
+    return (el_guess){el_select(level > 0, el_select(level < 1, level, 1), 0),
+                      el_select(level > 0, el_select(level < 1, alpha, 0), 0)};
 }
 
 #endif

@@ -16,6 +16,9 @@ static const el_activation *const RECORDS[] = {
 
 #define RECORD_COUNT (sizeof RECORDS / sizeof *RECORDS)
 
+/* Unwanted values go to a buffer that stays in the first cache. */
+enum { SCRATCH_VALUES = 256 };
+
 const char *el_activation_name(size_t index)
 {
     return index < RECORD_COUNT ? RECORDS[index]->name : NULL;
@@ -44,17 +47,21 @@ bool el_function_valid(el_function f)
     return true;
 }
 
-double el_runtime_error(el_function f, el_itv x)
-{
-    return f.kind->runtime_error ? f.kind->runtime_error(f.parameters, x) : 0;
-}
-
 void el_estimate(el_function f, size_t count, const double *x, double *values, double *slopes)
 {
-    for (size_t i = 0; i < count; i++) {
-        el_guess at = isnan(x[i]) ? (el_guess){NAN, NAN} : f.kind->estimate(f.parameters, x[i]);
-        values[i] = at.value;
-        if (slopes)
-            slopes[i] = at.slope;
+    f.kind->estimate(f.parameters, count, x, values, slopes);
+}
+
+void el_surrogate(el_function f, size_t count, const double *x, double scale, double *slopes)
+{
+    if (f.kind->surrogate) {
+        for (size_t i = 0; i < count; i++)
+            slopes[i] = isnan(x[i]) ? NAN : f.kind->surrogate(x[i], scale);
+        return;
+    }
+    double values[SCRATCH_VALUES];
+    for (size_t done = 0; done < count; done += SCRATCH_VALUES) {
+        size_t part = count - done < SCRATCH_VALUES ? count - done : SCRATCH_VALUES;
+        el_estimate(f, part, x + done, values, slopes + done);
     }
 }

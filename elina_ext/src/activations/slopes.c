@@ -1,11 +1,19 @@
 #include "activations/slopes.h"
 
+/* How far each line's focus lies from the middle, as a share of x. The manual measures it. */
 #define LEAN 0.125
+/* The searches below mostly end in two or three steps; this only stops a cycle. */
 #define MOST_HULL_STEPS 12
 /* The hull search ends when its line could move by this share of its gap. */
 #define HULL_TOLERANCE 0x1p-7
 /* Beside a jump, steeper lines would gain little and invite overflow. */
 #define STEEPEST_JUMP 0x1p20
+/* A height is off by the square of its tangent's error, so this matches HULL_TOLERANCE. */
+#define TANGENT_TOLERANCE 0x1p-4
+/* A point within this many widths of an enclosure from a line counts as on it. */
+#define NOISE_WIDTHS 4
+/* Where the fitted formula for tanh's tangent point gives way to the asymptotic one. */
+#define FITTED_REACH 12.0
 
 typedef struct {
     double x, y;
@@ -20,7 +28,7 @@ static point point_of(const el_sample *at)
  * noise, so it is held to the slopes that the function has. */
 static double slope_through(const el_outline *outline, point a, point b)
 {
-    el_itv possible = {0, STEEPEST_JUMP};
+    el_itv possible = {outline->trend == EL_RISING ? 0 : -STEEPEST_JUMP, STEEPEST_JUMP};
     if (!outline->jumps) {
         possible = (el_itv){INFINITY, -INFINITY};
         for (size_t i = 0; i < outline->count; i++) {
@@ -78,7 +86,7 @@ static point furthest(el_outline *outline, int side, point anchor, double slope)
         el_piece *piece = &outline->pieces[i];
         point p = point_of(&piece->left), right = point_of(&piece->right);
         if ((int)piece->bend == side)
-            p = point_of(el_piece_extreme(outline, piece, slope, 0x1p-4));
+            p = point_of(el_piece_extreme(outline, piece, slope, TANGENT_TOLERANCE));
         else if (beyond(right, side, p, slope) > 0)
             p = right;
         double distance = beyond(p, side, anchor, slope);
@@ -99,7 +107,8 @@ static inline double focus(const el_outline *outline, int side)
 }
 
 /* The slope of the hull at the focus. A chord from a to b spans the focus, and whichever point
- * lies furthest beyond it replaces the end on its own side, until none does. */
+ * lies furthest beyond it replaces the end on its own side, until none does. If the
+ * outline leaves out the focus, the nearest point before it gives the scale. */
 static double hull_slope(el_outline *outline, int side)
 {
     double t = focus(outline, side);
@@ -107,9 +116,9 @@ static double hull_slope(el_outline *outline, int side)
     el_sample at = el_piece_sample(outline, piece, t);
     point a = first_point(outline), b = last_point(outline), centre = point_of(&at);
     double slope = at.slope.lo;
-    if ((int)piece->bend != -side) {
+    if (at.x == t && (int)piece->bend != -side) {
         point p = furthest(outline, side, centre, slope);
-        if (beyond(p, side, centre, slope) <= 4 * (at.value.hi - at.value.lo))
+        if (beyond(p, side, centre, slope) <= NOISE_WIDTHS * (at.value.hi - at.value.lo))
             return slope;
         a = p.x < centre.x ? p : centre;
         b = p.x < centre.x ? centre : p;
@@ -119,7 +128,7 @@ static double hull_slope(el_outline *outline, int side)
         point p = furthest(outline, side, a, slope);
         if (!(beyond(p, side, a, slope) > HULL_TOLERANCE * fabs(beyond(centre, side, a, slope))))
             break;
-        *(p.x < centre.x ? &a : &b) = p;
+        *(p.x < t ? &a : &b) = p;
     }
     return slope;
 }
@@ -179,7 +188,7 @@ el_slopes el_choose_convex(el_outline *outline, unsigned flags)
 /* Within 0.2%, the d >= 0 whose tangent to tanh passes through the graph at -z, for z >= 0. */
 static inline double tanh_tangent_point(double z)
 {
-    if (z > 12)
+    if (z > FITTED_REACH)
         return 0.5 * log(2 * z + log(2 * z) - 1);
     return z * (0.5 + z * (0.15121418 + z * 0.05257618)) /
            (1 + z * (0.29996927 + z * (0.21451468 + z * 0.0215102)));

@@ -6,6 +6,7 @@
 #define EL_NUMBERS_INTERVAL_H
 
 #include <math.h>
+#include <stdbool.h>
 
 /* Both ends have their plain sign. */
 typedef struct {
@@ -40,6 +41,23 @@ static inline double el_itv_magnitude(el_itv x)
     return el_greater(-x.lo, x.hi);
 }
 
+static inline bool el_itv_is_bounded(el_itv x)
+{
+    return el_itv_magnitude(x) < INFINITY;
+}
+
+/* The least double above t, and the greatest below it. An infinity that lies the other way stays.
+ * (GCC converts DBL_TRUE_MIN at run time, and slowly.) */
+static inline double el_next_up(double t)
+{
+    return t + 0x1p-1074;
+}
+
+static inline double el_next_down(double t)
+{
+    return -el_next_up(-t);
+}
+
 static inline el_itv el_itv_point(double t)
 {
     return (el_itv){t, t};
@@ -48,6 +66,23 @@ static inline el_itv el_itv_point(double t)
 static inline el_itv el_itv_meet(el_itv a, el_itv b)
 {
     return (el_itv){el_greater(a.lo, b.lo), el_lesser(a.hi, b.hi)};
+}
+
+static inline el_itv el_itv_join(el_itv a, el_itv b)
+{
+    return (el_itv){el_lesser(a.lo, b.lo), el_greater(a.hi, b.hi)};
+}
+
+/* The doubles of x. */
+static inline el_itv el_itv_finite_part(el_itv x)
+{
+    return el_itv_meet(x, (el_itv){-0x1.fffffffffffffp1023, 0x1.fffffffffffffp1023});
+}
+
+/* The least and the greatest |t| for t in x. */
+static inline el_itv el_itv_abs(el_itv x)
+{
+    return (el_itv){fabs(el_itv_clamp(x, 0)), el_itv_magnitude(x)};
 }
 
 static inline el_itv el_itv_neg(el_itv a)

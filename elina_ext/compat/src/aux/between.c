@@ -20,10 +20,15 @@ static el_slopes choose(el_outline *outline, unsigned flags)
     return (el_slopes){0, 1};
 }
 
-static el_guess estimate(const double *parameters, double x)
+static inline el_guess guess(const double *parameters, double x)
 {
     (void)parameters;
     return (el_guess){x / 2, 0.5};
+}
+
+static void estimate(const double *p, size_t count, const double *x, double *values, double *slopes)
+{
+    el_guess_each(guess, p, count, x, values, slopes);
 }
 
 static const el_activation share = {

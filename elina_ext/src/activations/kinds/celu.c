@@ -20,9 +20,9 @@ static el_sample curve(const double *alpha, double x)
     return (el_sample){x, value, {low.slope.lo, high.slope.hi}, high.slope.hi / *alpha};
 }
 
-static double touch(const double *alpha, double slope, el_bend bend)
+static double touch(const double *alpha, double slope, const el_piece *piece)
 {
-    (void)bend;
+    (void)piece;
     return *alpha * log(slope);
 }
 
@@ -31,12 +31,16 @@ static double runtime_error(const double *alpha, el_itv x)
     return el_unit_runtime_error(x, *alpha);
 }
 
-static el_guess estimate(const double *alpha, double x)
+EL_INLINE el_guess guess(const double *alpha, double x)
 {
-    if (x > 0)
-        return (el_guess){x, 1};
-    double drop = expm1(x / *alpha);
-    return (el_guess){*alpha * drop, drop + 1};
+    el_growth at = el_quick_exp(-fabs(x) / *alpha);
+    return el_unit_guess(x, *alpha * at.expm1, at.exp, 1);
+}
+
+EL_VECTORISED static void estimate(const double *p, size_t count, const double *x,
+                                   double *values, double *slopes)
+{
+    el_guess_each(guess, p, count, x, values, slopes);
 }
 
 const el_activation el_act_celu = {

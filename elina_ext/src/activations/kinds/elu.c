@@ -18,9 +18,9 @@ static el_sample curve(const double *alpha, double x)
     return (el_sample){x, el_itv_scale(at.value, *alpha), slope, slope.hi};
 }
 
-static double touch(const double *alpha, double slope, el_bend bend)
+static double touch(const double *alpha, double slope, const el_piece *piece)
 {
-    (void)bend;
+    (void)piece;
     return log(slope / *alpha);
 }
 
@@ -29,12 +29,16 @@ static double runtime_error(const double *alpha, el_itv x)
     return el_unit_runtime_error(x, *alpha);
 }
 
-static el_guess estimate(const double *alpha, double x)
+EL_INLINE el_guess guess(const double *alpha, double x)
 {
-    if (x > 0)
-        return (el_guess){x, 1};
-    double value = *alpha * expm1(x);
-    return (el_guess){value, value + *alpha};
+    el_growth at = el_quick_exp(-fabs(x));
+    return el_unit_guess(x, *alpha * at.expm1, *alpha * at.exp, 1);
+}
+
+EL_VECTORISED static void estimate(const double *p, size_t count, const double *x,
+                                   double *values, double *slopes)
+{
+    el_guess_each(guess, p, count, x, values, slopes);
 }
 
 const el_activation el_act_elu = {

@@ -4,11 +4,13 @@
 
 static const el_itv ROOT_TWO = {0x1.6a09e667f3bccp+0, 0x1.6a09e667f3bcdp+0};
 static const el_itv ROOT_HALF = {0x1.6a09e667f3bccp-1, 0x1.6a09e667f3bcdp-1};
+static const el_gated_shape SHAPE = {-0x1.6a09e667f3bcdp+0, 0x1.6a09e667f3bcdp+0,
+                                     {-0.7517915247, -0.7517915246}, -0.169971207479904};
 
 static void describe(const double *parameters, el_outline *outline)
 {
     (void)parameters;
-    el_gated_describe(outline, -ROOT_TWO.hi, ROOT_TWO.hi);
+    el_gated_describe(outline, &SHAPE);
 }
 
 static el_sample curve(const double *parameters, double x)
@@ -20,22 +22,35 @@ static el_sample curve(const double *parameters, double x)
     return el_gated_sample(x, gate, gate.slope.hi * (2 - x * x));
 }
 
-static el_guess estimate_with(double c, double x)
+EL_INLINE el_guess guess_with(double c, double x)
 {
-    double y = c * x;
-    return el_gated_guess(x, 0.5 * erfc(-y), c * 0.5641895835477563 * exp(-y * y));
+    double y = c * x, bell = el_quick_exp(-y * y).exp, tail = bell * el_quick_scaled_tail(fabs(y));
+    return el_gated_guess(x, el_select(x < 0, tail, 1 - tail), c * (M_2_SQRTPI / 2) * bell);
 }
 
-static el_guess estimate(const double *parameters, double x)
+EL_INLINE el_guess guess(const double *parameters, double x)
 {
     (void)parameters;
-    return estimate_with(ROOT_HALF.hi, x);
+    return guess_with(ROOT_HALF.hi, x);
+}
+
+EL_VECTORISED static void estimate(const double *p, size_t count, const double *x,
+                                   double *values, double *slopes)
+{
+    el_guess_each(guess, p, count, x, values, slopes);
 }
 
 const el_activation el_act_gelu = {
-    .name = "Gelu", .describe = describe, .curve = curve,
+    .name = "Gelu", .describe = describe, .curve = curve, .true_slopes = el_gated_slopes,
     .runtime_error = el_gated_runtime_error, .estimate = estimate,
 };
+
+/* With y = c x, |df'/dc| = 2 |y (1 - y^2)| exp(-y^2) / (c sqrt(pi)) < 0.7, and |df'/dd| < 0.35.
+ * Each is under twice the bound below on the value's rate. */
+static el_itv rounded_slopes(const el_outline *outline, el_itv of_pieces)
+{
+    return el_itv_widen(of_pieces, 2 * outline->deviation);
+}
 
 static bool valid_scaled(const double *c)
 {
@@ -49,15 +64,21 @@ static void describe_scaled(const double *c, el_outline *outline)
     outline->deviation += 0.42 * el_distance(*c, ROOT_HALF);
 }
 
-static el_guess estimate_scaled(const double *c, double x)
+EL_INLINE el_guess guess_scaled(const double *c, double x)
 {
-    return estimate_with(*c, x);
+    return guess_with(*c, x);
+}
+
+EL_VECTORISED static void estimate_scaled(const double *p, size_t count, const double *x,
+                                          double *values, double *slopes)
+{
+    el_guess_each(guess_scaled, p, count, x, values, slopes);
 }
 
 const el_activation el_act_gelu_erf_scaled = {
     .name = "GeluErfScaled", .parameter_count = 1, .valid = valid_scaled,
-    .describe = describe_scaled, .curve = curve, .runtime_error = el_gated_runtime_error,
-    .estimate = estimate_scaled,
+    .describe = describe_scaled, .curve = curve, .true_slopes = rounded_slopes,
+    .runtime_error = el_gated_runtime_error, .estimate = estimate_scaled,
 };
 
 static bool valid_divided(const double *d)
@@ -72,13 +93,19 @@ static void describe_divided(const double *d, el_outline *outline)
     outline->deviation += 0.21 * el_distance(*d, ROOT_TWO);
 }
 
-static el_guess estimate_divided(const double *d, double x)
+EL_INLINE el_guess guess_divided(const double *d, double x)
 {
-    return estimate_with(1 / *d, x);
+    return guess_with(1 / *d, x);
+}
+
+EL_VECTORISED static void estimate_divided(const double *p, size_t count, const double *x,
+                                           double *values, double *slopes)
+{
+    el_guess_each(guess_divided, p, count, x, values, slopes);
 }
 
 const el_activation el_act_gelu_erf_divided = {
     .name = "GeluErfDivided", .parameter_count = 1, .valid = valid_divided,
-    .describe = describe_divided, .curve = curve, .runtime_error = el_gated_runtime_error,
-    .estimate = estimate_divided,
+    .describe = describe_divided, .curve = curve, .true_slopes = rounded_slopes,
+    .runtime_error = el_gated_runtime_error, .estimate = estimate_divided,
 };

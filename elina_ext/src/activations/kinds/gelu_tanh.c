@@ -4,12 +4,13 @@
 
 static const el_itv A = {0x1.9884533d43650p-1, 0x1.9884533d43651p-1};
 static const el_itv B = {0x1.6e4e26d4801f7p-5, 0x1.6e4e26d4801f8p-5};
-#define INFLECTION 0x1.6b23142700629p+0
+static const el_gated_shape SHAPE = {-0x1.6b23142700629p+0, 0x1.6b23142700629p+0,
+                                     {-0.7524614221, -0.7524614220}, -0.170040750571255};
 
 static void describe(const double *parameters, el_outline *outline)
 {
     (void)parameters;
-    el_gated_describe(outline, -INFLECTION, INFLECTION);
+    el_gated_describe(outline, &SHAPE);
 }
 
 /* Encloses 2a (1 + term). */
@@ -40,22 +41,33 @@ static el_sample curve(const double *parameters, double x)
     return el_gated_sample(x, el_gate_mirrored(tail, x), curvature);
 }
 
-static el_guess estimate_scaled(const double *p, double x)
+EL_INLINE el_guess guess_scaled(const double *p, double x)
 {
     double a = p[0], term = p[1] * x * x;
-    double small = exp(-2 * a * fabs(x) * (1 + term)), share = 1 / (1 + small);
-    double gate_slope = small * share * share * 2 * a * (1 + 3 * term);
-    return el_gated_guess(x, (x < 0 ? small : 1) * share, gate_slope);
+    el_logistic_pair gate = el_quick_logistic(2 * a * x * (1 + term));
+    return el_gated_guess(x, gate.rising, gate.rising * gate.falling * 2 * a * (1 + 3 * term));
 }
 
-static el_guess estimate(const double *parameters, double x)
+EL_VECTORISED static void estimate_scaled(const double *p, size_t count, const double *x,
+                                          double *values, double *slopes)
+{
+    el_guess_each(guess_scaled, p, count, x, values, slopes);
+}
+
+EL_INLINE el_guess guess(const double *parameters, double x)
 {
     (void)parameters;
-    return estimate_scaled((const double[]){A.hi, B.hi}, x);
+    return guess_scaled((const double[]){A.hi, B.hi}, x);
+}
+
+EL_VECTORISED static void estimate(const double *p, size_t count, const double *x,
+                                   double *values, double *slopes)
+{
+    el_guess_each(guess, p, count, x, values, slopes);
 }
 
 const el_activation el_act_gelu_tanh = {
-    .name = "GeluTanh", .describe = describe, .curve = curve,
+    .name = "GeluTanh", .describe = describe, .curve = curve, .true_slopes = el_gated_slopes,
     .runtime_error = el_gated_runtime_error, .estimate = estimate,
 };
 
@@ -72,8 +84,15 @@ static void describe_scaled(const double *p, el_outline *outline)
     outline->deviation += 0.35 * el_distance(p[0], A) + 1.2 * el_distance(p[1], B);
 }
 
+/* Likewise |df'/da| <= max(4 |y|, 6 y^2) sech^2(y) / (2a) < 1.7, and
+ * |df'/db| <= max(4 |y|^3, 6 y^4) sech^2(y) / (2 a^2) < 5.8: under five times as much. */
+static el_itv rounded_slopes(const el_outline *outline, el_itv of_pieces)
+{
+    return el_itv_widen(of_pieces, 5 * outline->deviation);
+}
+
 const el_activation el_act_gelu_tanh_scaled = {
     .name = "GeluTanhScaled", .parameter_count = 2, .valid = valid_scaled,
-    .describe = describe_scaled, .curve = curve, .runtime_error = el_gated_runtime_error,
-    .estimate = estimate_scaled,
+    .describe = describe_scaled, .curve = curve, .true_slopes = rounded_slopes,
+    .runtime_error = el_gated_runtime_error, .estimate = estimate_scaled,
 };

@@ -19,13 +19,25 @@ static void describe(const double *p, el_outline *outline)
         el_greater(el_ramp_deviation(p, left, outline->x), el_ramp_deviation(p, right, outline->x));
 }
 
+/* A sloping piece may reach a little way into a level part. */
+static el_itv true_slopes(const el_outline *outline, el_itv of_pieces)
+{
+    return outline->deviation > 0 ? el_itv_join(of_pieces, el_itv_point(0)) : of_pieces;
+}
+
 static double runtime_error(const double *p, el_itv x)
 {
     (void)x;
     return el_ramp_runtime_error(p);
 }
 
+EL_VECTORISED static void estimate(const double *p, size_t count, const double *x,
+                                   double *values, double *slopes)
+{
+    el_guess_each(el_ramp_guess, p, count, x, values, slopes);
+}
+
 const el_activation el_act_hard_sigmoid = {
     .name = "HardSigmoid", .parameter_count = 2, .valid = el_ramp_valid, .describe = describe,
-    .runtime_error = runtime_error, .estimate = el_ramp_estimate,
+    .true_slopes = true_slopes, .runtime_error = runtime_error, .estimate = estimate,
 };

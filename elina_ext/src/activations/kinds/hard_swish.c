@@ -24,6 +24,17 @@ static void describe_scaled(const double *p, el_outline *outline)
                    el_ramp_deviation(p, right, outline->x) * el_itv_magnitude(right));
 }
 
+/* The parabola may reach a little way along either line. */
+static el_itv true_slopes(const el_outline *outline, el_itv of_pieces)
+{
+    for (int level = 0; level < 2; level++) {
+        el_itv kink = el_ramp_kink(outline->f.parameters, level);
+        if (el_ramp_deviation(outline->f.parameters, kink, outline->x) > 0)
+            of_pieces = el_itv_join(of_pieces, el_itv_point(level));
+    }
+    return of_pieces;
+}
+
 /* The sample of x (alpha x + beta), given an enclosure of alpha x. */
 static el_sample parabola(const double *p, double x, el_itv rise)
 {
@@ -45,18 +56,23 @@ static double runtime_error_scaled(const double *p, el_itv x)
     return (el_ramp_runtime_error(p) + 2 * EL_FLOAT32_UNIT) * size + 4 * EL_FLOAT32_TINY;
 }
 
-static el_guess estimate_scaled(const double *p, double x)
+EL_INLINE el_guess guess_scaled(const double *p, double x)
 {
-    el_guess gate = el_ramp_estimate(p, x);
-    if (gate.slope == 0)
-        return (el_guess){gate.value > 0 ? x : 0, gate.value};
-    return (el_guess){x * gate.value, gate.value + x * gate.slope};
+    el_guess gate = el_ramp_guess(p, x);
+    return (el_guess){el_select(gate.value > 0, x * gate.value, 0),
+                      gate.value + el_select(gate.slope > 0, x * gate.slope, 0)};
+}
+
+EL_VECTORISED static void estimate_scaled(const double *p, size_t count, const double *x,
+                                          double *values, double *slopes)
+{
+    el_guess_each(guess_scaled, p, count, x, values, slopes);
 }
 
 const el_activation el_act_hard_swish_scaled = {
     .name = "HardSwishScaled", .parameter_count = 2, .valid = valid_scaled,
-    .describe = describe_scaled, .curve = curve_scaled, .runtime_error = runtime_error_scaled,
-    .estimate = estimate_scaled,
+    .describe = describe_scaled, .curve = curve_scaled, .true_slopes = true_slopes,
+    .runtime_error = runtime_error_scaled, .estimate = estimate_scaled,
 };
 
 /* The rounded alpha is used only where no bound depends on it. */
@@ -66,6 +82,7 @@ static void describe(const double *parameters, el_outline *outline)
 {
     (void)parameters;
     add_pieces(outline, -3, 3);
+    el_outline_valley(outline, el_itv_point(-1.5), -0.375);
 }
 
 static el_sample curve(const double *parameters, double x)
@@ -80,10 +97,16 @@ static double runtime_error(const double *parameters, el_itv x)
     return runtime_error_scaled(STANDARD, x);
 }
 
-static el_guess estimate(const double *parameters, double x)
+EL_INLINE el_guess guess(const double *parameters, double x)
 {
     (void)parameters;
-    return estimate_scaled(STANDARD, x);
+    return guess_scaled(STANDARD, x);
+}
+
+EL_VECTORISED static void estimate(const double *p, size_t count, const double *x,
+                                   double *values, double *slopes)
+{
+    el_guess_each(guess, p, count, x, values, slopes);
 }
 
 const el_activation el_act_hard_swish = {

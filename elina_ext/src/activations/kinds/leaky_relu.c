@@ -5,7 +5,10 @@ static void describe(const double *alpha, el_outline *outline)
 {
     el_outline_line(outline, -INFINITY, 0, *alpha, 0);
     el_outline_line(outline, 0, INFINITY, 1, 0);
-    outline->increasing = *alpha >= 0;
+    if (*alpha >= 0)
+        outline->trend = EL_RISING;
+    else
+        el_outline_valley(outline, el_itv_point(0), 0);
     outline->centred = true;
 }
 
@@ -16,13 +19,19 @@ static double runtime_error(const double *alpha, el_itv x)
     return 2 * EL_FLOAT32_UNIT * fabs(*alpha) * -x.lo + EL_FLOAT32_TINY * (1 + fabs(*alpha));
 }
 
-static el_guess estimate(const double *alpha, double x)
+EL_INLINE el_guess guess(const double *alpha, double x)
 {
-    double slope = x > 0 ? 1 : *alpha;
-    return (el_guess){slope * x, slope};
+    double slope = el_select(x > 0, 1, *alpha);
+    return (el_guess){el_select(slope == 0, 0, slope * x), slope};
+}
+
+EL_VECTORISED static void estimate(const double *p, size_t count, const double *x,
+                                   double *values, double *slopes)
+{
+    el_guess_each(guess, p, count, x, values, slopes);
 }
 
 const el_activation el_act_leaky_relu = {
-    .name = "LeakyRelu", .parameter_count = 1, .describe = describe,
+    .name = "LeakyRelu", .parameter_count = 1, .describe = describe, .exact_lines = true,
     .runtime_error = runtime_error, .estimate = estimate,
 };

@@ -2,10 +2,13 @@
  * s (1 + r) / (1 + r^2), and its slope is 4 s r^2 / (1 + r^2)^2. */
 #include "activations/gated.h"
 
+static const el_gated_shape SHAPE = {-0x1.20d0f116eb001p+1, 0x1.7d9612a440040p+0,
+                                     {-1.1924312146, -1.1924312145}, -0.308843413017251};
+
 static void describe(const double *parameters, el_outline *outline)
 {
     (void)parameters;
-    el_gated_describe(outline, -0x1.20d0f116eb001p+1, 0x1.7d9612a440040p+0);
+    el_gated_describe(outline, &SHAPE);
 }
 
 static el_sample curve(const double *parameters, double x)
@@ -24,16 +27,21 @@ static el_sample curve(const double *parameters, double x)
     return el_gated_sample(x, gate, gate.slope.hi * (2 + x * (1 + s.hi - 4 * weight.hi)));
 }
 
-static el_guess estimate(const double *parameters, double x)
+EL_INLINE el_guess guess(const double *parameters, double x)
 {
     (void)parameters;
-    double small = exp(-fabs(x)), share = 1 / (1 + small);
-    double s = (x < 0 ? small : 1) * share, r = (x < 0 ? 1 : small) * share;
-    double inverse = 1 / (1 + r * r);
+    el_logistic_pair pair = el_quick_logistic(x);
+    double s = pair.rising, r = pair.falling, inverse = 1 / (1 + r * r);
     return el_gated_guess(x, s * (1 + r) * inverse, 4 * s * r * r * inverse * inverse);
 }
 
+EL_VECTORISED static void estimate(const double *p, size_t count, const double *x,
+                                   double *values, double *slopes)
+{
+    el_guess_each(guess, p, count, x, values, slopes);
+}
+
 const el_activation el_act_mish = {
-    .name = "Mish", .describe = describe, .curve = curve,
+    .name = "Mish", .describe = describe, .curve = curve, .true_slopes = el_gated_slopes,
     .runtime_error = el_gated_runtime_error, .estimate = estimate,
 };

@@ -6,7 +6,13 @@ static void describe(const double *parameters, el_outline *outline)
     (void)parameters;
     el_outline_line(outline, -INFINITY, 0, 0, 0);
     el_outline_line(outline, 0, INFINITY, 1, 0);
-    outline->increasing = true;
+    outline->trend = EL_RISING;
+}
+
+static el_itv range(const double *parameters, el_itv x)
+{
+    (void)parameters;
+    return (el_itv){el_greater(x.lo, 0), el_greater(x.hi, 0)};
 }
 
 static el_slopes choose(el_outline *outline, unsigned flags)
@@ -18,12 +24,19 @@ static el_slopes choose(el_outline *outline, unsigned flags)
     return (el_slopes){x.hi >= -x.lo && !(flags & EL_RELAX_FLAT), chord};
 }
 
-static el_guess estimate(const double *parameters, double x)
+EL_INLINE el_guess guess(const double *parameters, double x)
 {
     (void)parameters;
-    return (el_guess){el_greater(x, 0), x > 0};
+    return (el_guess){el_greater(x, 0), el_select(x > 0, 1, 0)};
+}
+
+EL_VECTORISED static void estimate(const double *p, size_t count, const double *x,
+                                   double *values, double *slopes)
+{
+    el_guess_each(guess, p, count, x, values, slopes);
 }
 
 const el_activation el_act_relu = {
-    .name = "Relu", .describe = describe, .choose = choose, .estimate = estimate,
+    .name = "Relu", .describe = describe, .exact_lines = true, .range = range, .choose = choose,
+    .estimate = estimate,
 };

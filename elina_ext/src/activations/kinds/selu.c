@@ -21,9 +21,9 @@ static el_sample curve(const double *p, double x)
     return (el_sample){x, value, slope, slope.hi};
 }
 
-static double touch(const double *p, double slope, el_bend bend)
+static double touch(const double *p, double slope, const el_piece *piece)
 {
-    (void)bend;
+    (void)piece;
     return log(slope / (p[ALPHA] * p[GAMMA]));
 }
 
@@ -34,12 +34,17 @@ static double runtime_error(const double *p, el_itv x)
     return el_greater(line, el_unit_runtime_error(x, p[ALPHA] * p[GAMMA])) + underflow;
 }
 
-static el_guess estimate(const double *p, double x)
+EL_INLINE el_guess guess(const double *p, double x)
 {
-    if (x > 0)
-        return (el_guess){p[GAMMA] * x, p[GAMMA]};
-    double depth = p[ALPHA] * p[GAMMA], value = depth * expm1(x);
-    return (el_guess){value, value + depth};
+    el_growth at = el_quick_exp(-fabs(x));
+    double depth = p[ALPHA] * p[GAMMA];
+    return el_unit_guess(x, depth * at.expm1, depth * at.exp, p[GAMMA]);
+}
+
+EL_VECTORISED static void estimate(const double *p, size_t count, const double *x,
+                                   double *values, double *slopes)
+{
+    el_guess_each(guess, p, count, x, values, slopes);
 }
 
 const el_activation el_act_selu = {

@@ -7,7 +7,8 @@ static void describe(const double *parameters, el_outline *outline)
     el_outline_curve(outline, -INFINITY, 0, EL_CONVEX);
     el_outline_curve(outline, 0, INFINITY, EL_CONCAVE);
     outline->limits = (el_itv){0, 1};
-    outline->increasing = true;
+    el_outline_asymptotes(outline, (el_line){0, 0}, (el_line){0, 1});
+    outline->trend = EL_RISING;
 }
 
 static el_sample curve(const double *parameters, double x)
@@ -17,11 +18,17 @@ static el_sample curve(const double *parameters, double x)
     return (el_sample){x, at.value, at.slope, at.slope.hi * (1 - 2 * at.value.hi)};
 }
 
-static double touch(const double *parameters, double slope, el_bend bend)
+static el_itv range(const double *parameters, el_itv x)
+{
+    (void)parameters;
+    return (el_itv){el_enclose_logistic(x.lo).value.lo, el_enclose_logistic(x.hi).value.hi};
+}
+
+static double touch(const double *parameters, double slope, const el_piece *piece)
 {
     (void)parameters;
     double larger = 0.5 + sqrt(el_greater(0.25 - slope, 0));
-    return bend * log(larger * larger / slope);
+    return piece->bend * log(larger * larger / slope);
 }
 
 static el_slopes choose(el_outline *outline, unsigned flags)
@@ -35,14 +42,20 @@ static double runtime_error(const double *parameters, el_itv x)
     return 8 * EL_FLOAT32_UNIT;
 }
 
-static el_guess estimate(const double *parameters, double x)
+EL_INLINE el_guess guess(const double *parameters, double x)
 {
     (void)parameters;
-    double small = exp(-fabs(x)), share = 1 / (1 + small);
-    return (el_guess){(x < 0 ? small : 1) * share, small * share * share};
+    el_logistic_pair at = el_quick_logistic(x);
+    return (el_guess){at.rising, at.rising * at.falling};
+}
+
+EL_VECTORISED static void estimate(const double *p, size_t count, const double *x,
+                                   double *values, double *slopes)
+{
+    el_guess_each(guess, p, count, x, values, slopes);
 }
 
 const el_activation el_act_sigmoid = {
-    .name = "Sigmoid", .describe = describe, .curve = curve, .touch = touch, .choose = choose,
-    .runtime_error = runtime_error, .estimate = estimate,
+    .name = "Sigmoid", .describe = describe, .curve = curve, .range = range, .touch = touch,
+    .choose = choose, .runtime_error = runtime_error, .estimate = estimate,
 };

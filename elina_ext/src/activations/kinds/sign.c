@@ -1,24 +1,37 @@
 /* Sign(): -1, 0 or 1. */
-#include "activations/record.h"
+#include "activations/stairs.h"
 
-static void describe(const double *parameters, el_outline *outline)
+EL_INLINE el_guess guess(const double *p, double x)
 {
-    (void)parameters;
-    el_itv x = outline->x;
-    if (x.lo < 0)
-        el_outline_push(outline, (el_itv){x.lo, el_lesser(x.hi, 0)}, EL_AFFINE, (el_line){0, -1});
-    if (x.lo <= 0 && x.hi >= 0)
-        el_outline_push(outline, el_itv_point(0), EL_AFFINE, (el_line){0, 0});
-    if (x.hi > 0)
-        el_outline_push(outline, (el_itv){el_greater(x.lo, 0), x.hi}, EL_AFFINE, (el_line){0, 1});
-    outline->increasing = true;
-    outline->jumps = outline->count > 1;
+    (void)p;
+    return (el_guess){el_select(x > 0, 1, el_select(x < 0, -1, 0)), 0};
 }
 
-static el_guess estimate(const double *parameters, double x)
+static el_stair stair(const double *p, double x)
 {
-    (void)parameters;
-    return (el_guess){(x > 0) - (x < 0), 0};
+    (void)p;
+    return el_stair_at_zero(x, -1, 0, 1);
 }
 
-const el_activation el_act_sign = {.name = "Sign", .describe = describe, .estimate = estimate};
+static void describe(const double *p, el_outline *outline)
+{
+    (void)p;
+    el_stairs_describe(outline);
+    outline->trend = EL_RISING;
+}
+
+EL_VECTORISED static void estimate(const double *p, size_t count, const double *x,
+                                   double *values, double *slopes)
+{
+    el_guess_each(guess, p, count, x, values, slopes);
+}
+
+static double surrogate(double x, double scale)
+{
+    return 2 * el_bump(x, scale);
+}
+
+const el_activation el_act_sign = {
+    .name = "Sign", .describe = describe, .stair = stair,
+    .estimate = estimate, .surrogate = surrogate,
+};

@@ -1,13 +1,14 @@
 /* Silu(): x / (1 + e^-x). */
 #include "activations/gated.h"
 
-/* The root of x tanh(x/2) = 2. */
-#define INFLECTION 0x1.331e23ad9de11p+1
+/* The inflections are the roots of x tanh(x/2) = 2. */
+static const el_gated_shape SHAPE = {-0x1.331e23ad9de11p+1, 0x1.331e23ad9de11p+1,
+                                     {-1.2784645428, -1.2784645427}, -0.278464542761074};
 
 static void describe(const double *parameters, el_outline *outline)
 {
     (void)parameters;
-    el_gated_describe(outline, -INFLECTION, INFLECTION);
+    el_gated_describe(outline, &SHAPE);
 }
 
 static el_sample curve(const double *parameters, double x)
@@ -19,14 +20,20 @@ static el_sample curve(const double *parameters, double x)
     return el_gated_sample(x, gate, gate.slope.hi * (2 + x * (1 - 2 * gate.value.hi)));
 }
 
-static el_guess estimate(const double *parameters, double x)
+EL_INLINE el_guess guess(const double *parameters, double x)
 {
     (void)parameters;
-    double small = exp(-fabs(x)), share = 1 / (1 + small);
-    return el_gated_guess(x, (x < 0 ? small : 1) * share, small * share * share);
+    el_logistic_pair gate = el_quick_logistic(x);
+    return el_gated_guess(x, gate.rising, gate.rising * gate.falling);
+}
+
+EL_VECTORISED static void estimate(const double *p, size_t count, const double *x,
+                                   double *values, double *slopes)
+{
+    el_guess_each(guess, p, count, x, values, slopes);
 }
 
 const el_activation el_act_silu = {
-    .name = "Silu", .describe = describe, .curve = curve,
+    .name = "Silu", .describe = describe, .curve = curve, .true_slopes = el_gated_slopes,
     .runtime_error = el_gated_runtime_error, .estimate = estimate,
 };

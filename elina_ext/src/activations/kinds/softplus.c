@@ -5,7 +5,8 @@ static void describe(const double *parameters, el_outline *outline)
 {
     (void)parameters;
     el_outline_curve(outline, -INFINITY, INFINITY, EL_CONVEX);
-    outline->increasing = true;
+    el_outline_asymptotes(outline, (el_line){0, 0}, (el_line){1, 0});
+    outline->trend = EL_RISING;
 }
 
 static el_sample curve(const double *parameters, double x)
@@ -20,9 +21,9 @@ static el_sample curve(const double *parameters, double x)
     return (el_sample){x, value, rate.value, rate.slope.hi};
 }
 
-static double touch(const double *parameters, double slope, el_bend bend)
+static double touch(const double *parameters, double slope, const el_piece *piece)
 {
-    (void)parameters, (void)bend;
+    (void)parameters, (void)piece;
     return log(slope / (1 - slope));
 }
 
@@ -33,11 +34,18 @@ static double runtime_error(const double *parameters, el_itv x)
     return x.hi <= 88 ? 8 * EL_FLOAT32_UNIT * (1 + el_greater(x.hi, 0)) : INFINITY;
 }
 
-static el_guess estimate(const double *parameters, double x)
+EL_INLINE el_guess guess(const double *parameters, double x)
 {
     (void)parameters;
-    double small = exp(-fabs(x));
-    return (el_guess){el_greater(x, 0) + log1p(small), (x < 0 ? small : 1) / (1 + small)};
+    double small = el_quick_exp(-fabs(x)).exp;
+    return (el_guess){el_select(x > 0, x, 0) + el_quick_log1p(small),
+                      el_select(x < 0, small, 1) / (1 + small)};
+}
+
+EL_VECTORISED static void estimate(const double *p, size_t count, const double *x,
+                                   double *values, double *slopes)
+{
+    el_guess_each(guess, p, count, x, values, slopes);
 }
 
 const el_activation el_act_softplus = {

@@ -7,7 +7,7 @@ static void describe(const double *parameters, el_outline *outline)
     el_outline_curve(outline, -INFINITY, INFINITY, EL_CONVEX);
     outline->limits.lo = 0;
     outline->centred = true;
-    outline->increasing = outline->x.lo >= 0;
+    el_outline_asymptotes(outline, (el_line){-INFINITY, 0}, (el_line){INFINITY, 0});
 }
 
 static el_sample curve(const double *parameters, double x)
@@ -16,9 +16,16 @@ static el_sample curve(const double *parameters, double x)
     return (el_sample){x, el_itv_product(x, x), el_itv_product(2, x), 2};
 }
 
-static double touch(const double *parameters, double slope, el_bend bend)
+static el_itv range(const double *parameters, el_itv x)
 {
-    (void)parameters, (void)bend;
+    (void)parameters;
+    el_itv size = el_itv_abs(x);
+    return el_itv_mul_positive(size, size);
+}
+
+static double touch(const double *parameters, double slope, const el_piece *piece)
+{
+    (void)parameters, (void)piece;
     return slope / 2;
 }
 
@@ -29,13 +36,20 @@ static double runtime_error(const double *parameters, el_itv x)
     return 2 * EL_FLOAT32_UNIT * size * size + EL_FLOAT32_TINY;
 }
 
-static el_guess estimate(const double *parameters, double x)
+EL_INLINE el_guess guess(const double *parameters, double x)
 {
     (void)parameters;
     return (el_guess){x * x, 2 * x};
 }
 
+EL_VECTORISED static void estimate(const double *p, size_t count, const double *x,
+                                   double *values, double *slopes)
+{
+    el_guess_each(guess, p, count, x, values, slopes);
+}
+
 const el_activation el_act_square = {
-    .name = "Square", .describe = describe, .curve = curve, .touch = touch,
-    .choose = el_choose_convex, .runtime_error = runtime_error, .estimate = estimate,
+    .name = "Square", .describe = describe, .curve = curve, .range = range, .touch = touch,
+    .choose = el_choose_convex, .bending = el_bends_throughout, .runtime_error = runtime_error,
+    .estimate = estimate,
 };

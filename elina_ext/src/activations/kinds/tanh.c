@@ -7,7 +7,8 @@ static void describe(const double *parameters, el_outline *outline)
     el_outline_curve(outline, -INFINITY, 0, EL_CONVEX);
     el_outline_curve(outline, 0, INFINITY, EL_CONCAVE);
     outline->limits = (el_itv){-1, 1};
-    outline->increasing = true;
+    el_outline_asymptotes(outline, (el_line){0, -1}, (el_line){0, 1});
+    outline->trend = EL_RISING;
 }
 
 static el_sample curve(const double *parameters, double x)
@@ -17,11 +18,17 @@ static el_sample curve(const double *parameters, double x)
     return (el_sample){x, at.value, at.slope, -2 * at.slope.hi * at.value.hi};
 }
 
-static double touch(const double *parameters, double slope, el_bend bend)
+static el_itv range(const double *parameters, el_itv x)
+{
+    (void)parameters;
+    return (el_itv){el_enclose_tanh(x.lo).value.lo, el_enclose_tanh(x.hi).value.hi};
+}
+
+static double touch(const double *parameters, double slope, const el_piece *piece)
 {
     (void)parameters;
     double sum = 1 + sqrt(el_greater(1 - slope, 0));
-    return bend * 0.5 * log(sum * sum / slope);
+    return piece->bend * 0.5 * log(sum * sum / slope);
 }
 
 static el_slopes choose(el_outline *outline, unsigned flags)
@@ -35,14 +42,21 @@ static double runtime_error(const double *parameters, el_itv x)
     return 16 * EL_FLOAT32_UNIT;
 }
 
-static el_guess estimate(const double *parameters, double x)
+EL_INLINE el_guess guess(const double *parameters, double x)
 {
     (void)parameters;
-    double drop = expm1(-2 * fabs(x)), size = -drop / (2 + drop);
-    return (el_guess){copysign(size, x), (1 - size) * (1 + size)};
+    el_growth at = el_quick_exp(-2 * fabs(x));
+    double share = 1 / (1 + at.exp);
+    return (el_guess){copysign(at.expm1 * share, x), 4 * at.exp * share * share};
+}
+
+EL_VECTORISED static void estimate(const double *p, size_t count, const double *x,
+                                   double *values, double *slopes)
+{
+    el_guess_each(guess, p, count, x, values, slopes);
 }
 
 const el_activation el_act_tanh = {
-    .name = "Tanh", .describe = describe, .curve = curve, .touch = touch, .choose = choose,
-    .runtime_error = runtime_error, .estimate = estimate,
+    .name = "Tanh", .describe = describe, .curve = curve, .range = range, .touch = touch,
+    .choose = choose, .runtime_error = runtime_error, .estimate = estimate,
 };
