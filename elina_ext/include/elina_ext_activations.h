@@ -42,8 +42,8 @@ el_status el_activation_intercepts(el_named_function named, double lower, double
 el_status el_activation_estimate(el_named_function named, double scale, size_t count,
                                  const double *x, double *values, double *slopes);
 
-/* Encloses "exp", "expm1", "log", "log1p", "logistic", "tanh" or "normal", on the domains of
- * numbers/elementary.h. answers is [count][4]: the value, then the slope or NaN. */
+/* Encloses "exp", "expm1", "log", "log1p", "logistic", "tanh", "normal", "erf", "sine" or "atan",
+ * on the domains of numbers/elementary.h. answers is [count][4]: value, then slope or NaN. */
 el_status el_elementary_enclose(const char *name, size_t count, const double *x, double *answers);
 
 /* Encloses log(sum of exp(t[j])), for all t[j] in [lower[j], upper[j]], in each of `count` rows of

@@ -12,6 +12,7 @@ from tests.activations.oracles import PARAMETERS
 TINY, HUGE = math.ulp(0.0), sys.float_info.max
 
 ROUNDING = {"Ceil", "Floor", "Round", "Trunc"}
+PERIODIC = {"Cos", "Sin", "Tan"}
 STEPS = ROUNDING | {"IsZero", "Sign", "Step"}
 
 ORDINARY = [Function(*item) for item in PARAMETERS.items()] + [
@@ -27,6 +28,7 @@ ORDINARY = [Function(*item) for item in PARAMETERS.items()] + [
     Function("HardSwishScaled", (0.3, -0.2)),
     Function("LeakyRelu", (-0.6,)),
     Function("LeakyRelu", (2.5,)),
+    *(Function("Pow", (p,)) for p in (-3, -2, -1.3, 0, 0.3, 1, 1.5, 2, 3, 4)),
     Function("Selu", (0.5, 3.0)),
     Function("Step", (0.5,)),
     Function("Step", (1.0,)),
@@ -45,6 +47,7 @@ EXTREME = [
     Function("HardSigmoid", (3e38, 0.1)),
     Function("HardSwishScaled", (1e-40, 3e38)),
     Function("LeakyRelu", (-HUGE,)),
+    *(Function("Pow", (p,)) for p in (-1025, -TINY, 1e-9, 1 + 2.0**-52, 511.5, 2.0**53 - 1, HUGE)),
     Function("Selu", (1e-200, 1e300)),
 ]
 
@@ -61,6 +64,10 @@ def corners(f):
     found += [2.256376396360793, 2.3993572805154675, 3.0, 8.5, 600.0]
     if f.name in ROUNDING:
         found += [1.0, 2.0, 2.5, 2.0**51 + 0.5, 2.0**52 - 2.5, 2.0**52 - 0.5, 2.0**53]
+    if f.name in PERIODIC:
+        found += [n * math.pi / 2 for n in (1, 2, 3, 4, 29, 58, 204551, 2**28 + 1)] + [2.0**29]
+    if f.name in ("Acos", "Asin", "Pow"):
+        found += [1.0] * 4
     found += [-t for t in found]
     if f.name == "Clip":
         found += [p for p in f.parameters if math.isfinite(p)] * 8
@@ -76,6 +83,9 @@ def marks(f, lower, upper):
     found = [*ends, np.tile(np.unique(corners(f)), (len(lower), 1))]
     if f.name in ROUNDING:
         found += [np.floor(end) + np.arange(-4, 7) / 2 for end in ends]
+    if f.name in PERIODIC:
+        with np.errstate(over="ignore"):
+            found += [(end // (np.pi / 2) + np.arange(-5, 7)) * (np.pi / 2) for end in ends]
     return np.sort(np.clip(np.hstack(found), *ends))
 
 
@@ -102,8 +112,15 @@ def awkward_intervals(f, rng, count):
     a, far = awkward_points(f, rng, count), awkward_points(f, rng, count)
     near = a * (1 - 10 ** rng.uniform(-16, 0, count))
     b = np.choose(rng.integers(5, size=count), [far, far, far, near, nudged(a, rng)])
-    if f.name == "Log":
-        a, b = (np.maximum(abs(end), TINY) for end in (a, b))
+    if f.name in ("Acos", "Asin"):
+        a, b = np.clip([a, b], -1, 1)
+    elif f.name == "Tan":
+        a = np.clip(a, -(2.0**29), 2.0**29)
+        b = np.where(f.is_defined(*np.sort([a, b], axis=0)), b, a + rng.normal(size=count))
+        b = np.where(f.is_defined(*np.sort([a, b], axis=0)), b, a)
+    elif not f.is_defined(-1, 1):
+        sign = np.copysign(1, a) if f.is_defined(-2, -1) else 1
+        a, b = sign * np.maximum(np.abs([a, b]), 0 if f.is_defined(0, 1) else TINY)
     return np.minimum(a, b), np.maximum(a, b)
 
 
@@ -118,8 +135,16 @@ def unbounded_intervals(f, rng, count):
 
 def ordinary_intervals(f, rng, count):
     middle, radius = rng.normal(0, 2.5, count), 10 ** rng.uniform(-2, 1.2, count)
-    if f.name == "Log":
-        middle = radius + 10 ** rng.uniform(-2, 1, count)
+    if f.name in ("Acos", "Asin"):
+        middle, radius = np.tanh(middle / 4), np.tanh(radius) * 0.99
+        radius *= 1 - abs(middle)
+    elif f.name == "Tan":
+        share, middle = np.modf(middle)
+        radius = np.tanh(radius) * 1.5 * (1 - abs(share))
+        middle = middle * np.pi + 1.5 * share
+    elif not f.is_defined(-1, 1):
+        sign = np.sign(middle) if f.is_defined(-2, -1) else 1
+        middle = sign * (radius + 10 ** rng.uniform(-2, 1, count))
     return middle - radius, middle + radius
 
 

@@ -75,10 +75,26 @@ ACTIVATIONS = {
 }
 OTHERS = {
     "Abs": abs,
+    "Acos": gmpy2.acos,
+    "Asin": gmpy2.asin,
+    "Asinh": gmpy2.asinh,
+    "Atan": gmpy2.atan,
     "Ceil": gmpy2.rint_ceil,
+    "Cos": gmpy2.cos,
+    "Cosh": gmpy2.cosh,
+    "Erf": gmpy2.erf,
+    "Exp": gmpy2.exp,
     "Floor": gmpy2.rint_floor,
     "IsZero": lambda x: mpfr(int(x == 0)),
+    "LogSigmoid": lambda x: -softplus(-x),
+    "Pow": lambda x, p: x ** mpfr(p),
+    "Reciprocal": lambda x: 1 / x,
+    "Sin": gmpy2.sin,
+    "Sinh": gmpy2.sinh,
+    "Softsign": lambda x: x / (1 + abs(x)),
+    "Sqrt": gmpy2.sqrt,
     "Step": lambda x, at_zero: mpfr(int(x > 0) if x else at_zero),
+    "Tan": gmpy2.tan,
     "Trunc": gmpy2.rint_trunc,
 }
 ORACLES = ACTIVATIONS | OTHERS
@@ -102,5 +118,5 @@ USUAL = dict.fromkeys(ACTIVATIONS, ()) | {
 }
 """Parameters for each activation, as an exported network would have them."""
 
-PARAMETERS = USUAL | dict.fromkeys(OTHERS, ()) | {"Step": (0.0,)}
+PARAMETERS = USUAL | dict.fromkeys(OTHERS, ()) | {"Pow": (-0.5,), "Step": (0.0,)}
 """The same for every registered function."""

@@ -5,9 +5,11 @@ import pytest
 
 from elina_ext.activations import Function
 from tests.activations import cases
-from tests.activations.oracles import PARAMETERS
+from tests.activations.oracles import PARAMETERS, USUAL
 
 PIECEWISE = {"Abs", "Clip", "HardSigmoid", "IsZero", "LeakyRelu", "Relu", "Sign", "Step"}
+SMOOTH = ["Atan", "Cos", "Elu", "Erf", "Exp", "Gelu", "Log", "Pow", "Reciprocal", "Sigmoid"]
+SMOOTH += ["Silu", "Sin", "Softplus", "Softsign", "Sqrt", "Tan", "Tanh"]
 
 
 @cases.each(cases.ORDINARY + cases.EXTREME)
@@ -54,11 +56,13 @@ def test_the_most_central_kink_is_split_first(f, x, kink):
     assert f.branching(*x).split == kink
 
 
-@pytest.mark.parametrize("name", ["Elu", "Sigmoid", "Tanh", "Gelu", "Silu", "Softplus"])
+@pytest.mark.parametrize("name", SMOOTH)
 def test_a_smooth_function_is_split_near_the_best_point(name):
     f = Function(name, PARAMETERS[name])
     lower, upper = cases.ordinary_intervals(f, np.random.default_rng(1), 200)
-    bending = (lower < 0) & (upper > -4)
+    bending = (lower < (0 if name in USUAL and name != "Log" else np.inf)) & (upper > -4)
+    if name in cases.PERIODIC:
+        bending &= upper - lower < 4 * np.pi
     lower, upper = lower[bending], upper[bending]
 
     def area(a, b):
@@ -94,3 +98,13 @@ def test_kinks(f, at, lines):
 def test_only_exact_lines_have_kinks():
     exact = {name for name, values in PARAMETERS.items() if Function(name, values).kinks()}
     assert exact == {"Abs", "Clip", "LeakyRelu", "Relu"}
+
+
+@pytest.mark.parametrize("name", ["Sin", "Cos"])
+def test_many_periods_are_split_near_the_middle(name):
+    assert abs(Function(name).branching(100, 300).split - 200) < 3.2
+
+
+@pytest.mark.parametrize(("name", "best"), [("Reciprocal", 1), ("Log", 72), ("Sqrt", 250)])
+def test_the_split_follows_the_scale_of_a_wide_interval(name, best):
+    assert best / 3 < Function(name).branching(1e-3, 1e3).split < best * 3

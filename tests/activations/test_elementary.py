@@ -18,6 +18,15 @@ def density(x):
 
 # The domain, the function, its slope, and the proved relative error in units of 2^-52.
 FUNCTIONS = {
+    "atan": (-np.inf, np.inf, gmpy2.atan, None, 10),
+    "erf": (
+        -np.inf,
+        np.inf,
+        gmpy2.erf,
+        lambda x: 2 * gmpy2.exp(-x * x) / gmpy2.sqrt(gmpy2.const_pi()),
+        None,
+    ),
+    "sine": (-np.inf, np.inf, gmpy2.sin, gmpy2.cos, 16),
     "exp": (-np.inf, np.inf, gmpy2.exp, None, 2),
     "expm1": (-np.inf, 0, gmpy2.expm1, gmpy2.exp, 8),
     "log": (TINY, np.inf, gmpy2.log, None, 10),
@@ -35,6 +44,9 @@ def points_in(low, high):
         [
             np.arange(260) * np.log(2) / 128,
             np.arange(280) / 32,
+            32 / np.arange(1, 32),
+            np.r_[1:60, 204551, 2**28 + 1, rng.integers(2**29, size=60)] * (np.pi / 4),
+            np.array([29, 204551, 9206271, 2**28 + 1]) * (np.pi / 2),
             [TINY, 2.0**-1022, 0.4142, 0.7071, 1.4142, 40, 350, 650, 700, 709.78, 745.2, HUGE] * 4,
             rng.uniform(0, 10, 300),
             rng.uniform(0, 810, 200),
@@ -57,10 +69,15 @@ def test_enclosures_contain_the_function_and_its_slope(name):
             assert slope is None or ends[2] <= slope(mpfr(x)) <= ends[3], x
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+def test_erf_is_narrow():
+    lower, upper, *_ = activations.enclose("erf", points_in(-np.inf, np.inf))
+    assert (upper - lower).max() < 1e-14
+
+
+@pytest.mark.parametrize("name", sorted(FUNCTIONS.keys() - {"erf"}))
 def test_enclosures_are_narrow_and_centred_as_proved(name):
     low, high, value, _, proved = FUNCTIONS[name]
-    reach = 8.5 if name == "normal" else 650
+    reach = {"normal": 8.5, "sine": 2.0**29}.get(name, 650)
     points = [x for x in points_in(max(low, -reach), min(high, reach)) if abs(x) > 1e-200]
     with gmpy2.context(precision=200):
         for x, (lo, hi, *_) in zip(
@@ -77,6 +94,8 @@ def test_enclosures_are_narrow_and_centred_as_proved(name):
         ("exp", -np.inf, (0, TINY)),
         ("exp", np.inf, (HUGE, np.inf)),
         ("exp", 0, (1, 1)),
+        ("sine", 2.0**30, (-1, 1)),
+        ("sine", np.inf, (-1, 1)),
         ("log", 1, (0, 0)),
         ("log", 0, (-np.inf, np.inf)),
         ("log", np.inf, (HUGE, np.inf)),

@@ -25,6 +25,8 @@ CONSTANTS = {
     "a": math.sqrt(2 / math.pi),
     "b": 0.044715,
 }
+OPERATORS = ["Acos", "Asin", "Asinh", "Atan", "Cos", "Cosh", "Erf", "Exp", "Reciprocal", "Sin"]
+OPERATORS += ["Sinh", "Softsign", "Sqrt", "Tan"]
 FORMS = [
     ("Relu", (), "y = Relu(x)"),
     ("Clip", None, "y = Clip(x, zero, six)"),
@@ -32,6 +34,16 @@ FORMS = [
     ("Sign", (), "y = Sign(x)"),
     ("Round", (), "y = Round(x)"),
     ("Abs", (), "y = Abs(x)"),
+    *((name, (), f"y = {name}(x)") for name in OPERATORS),
+    ("Reciprocal", (), "y = Div(one, x)"),
+    ("Pow", (-0.5,), "r = Sqrt(x) y = Reciprocal(r)"),
+    ("Pow", (-0.5,), "p = Neg(half) y = Pow(x, p)"),
+    ("Pow", (-3.0,), "p = Neg(three) y = Pow(x, p)"),
+    ("Pow", (3.0,), "y = Pow(x, three)"),
+    ("Pow", single(0.2), "y = Pow(x, fifth)"),
+    ("Pow", single(0.2), "l = Log(x) t = Mul(l, fifth) y = Exp(t)"),
+    ("Softsign", (), "m = Abs(x) s = Add(one, m) y = Div(x, s)"),
+    ("LogSigmoid", (), "s = Sigmoid(x) y = Log(s)"),
     ("Floor", (), "y = Floor(x)"),
     ("Ceil", (), "y = Ceil(x)"),
     ("Trunc", (), "m = Abs(x) w = Floor(m) s = Sign(x) y = Mul(s, w)"),
@@ -136,6 +148,8 @@ def test_every_activation_has_a_form():
 def test_the_allowance_of_an_interval_covers_its_points(name):
     f = Function(name, PARAMETERS[name])
     lower, inner, upper = np.sort(np.random.default_rng(0).normal(0, 5, (3, 500)), axis=0)
+    near = cases.ordinary_intervals(f, np.random.default_rng(1), 500)
+    lower, inner, upper = np.c_[[lower, inner, upper], [near[0], np.mean(near, axis=0), near[1]]]
     assert (f.runtime_error(lower, upper) >= f.runtime_error(inner, inner)).all()
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from gmpy2 import is_finite, mpfr
+from gmpy2 import const_pi, is_finite, mpfr, tan
 
 from elina_ext import activations
 from elina_ext.activations import Function
@@ -16,6 +16,7 @@ from tests.activations.oracles import ORACLES, exact_enough
 
 COUNT = int(os.environ.get("ACTIVATION_CASES", "60"))
 """Intervals for each function and test. Raise it after changing the C code."""
+INF, TINY = np.inf, cases.TINY
 FAR = mpfr(2) ** 1100
 """Stands for an infinite end. A slope that is off by the least double shows there."""
 
@@ -79,7 +80,7 @@ def test_bounds_hold_on_unbounded_intervals(f):
     rng = np.random.default_rng(3)
     lower, upper = cases.unbounded_intervals(f, rng, COUNT // 2)
     oracle, flat = oracle_of(f), np.zeros(len(lower))
-    slopes = rng.choice([-1, 1, 1, cases.TINY, 0.3, 1 - 2.0**-53, 1e-5, -1e-5, 7], len(lower))
+    slopes = rng.choice([-1, 1, 1, TINY, 0.3, 1 - 2.0**-53, 1e-5, -1e-5, 7], len(lower))
     claims = [(slopes, slopes, *f.intercepts(slopes, lower, upper))]
     claims.append((flat, flat, *f.range(lower, upper)))
     for parallel in False, True:
@@ -119,7 +120,7 @@ def test_the_slope_range_holds_every_difference_quotient(f):
         for row, points in enumerate(marks.tolist()):
             chosen = {0, -1, steepness[row].argmin(), steepness[row].argmax()}
             for t in {points[at] for at in chosen} | ({0.0} & {*points}):
-                step = max(abs(mpfr(t)), cases.TINY) * mpfr(2) ** -70
+                step = max(abs(mpfr(t)), TINY) * mpfr(2) ** -70
                 for s in (s for s in (t - step, t + step) if points[0] <= s <= points[-1]):
                     rise = oracle(s) - oracle(t)
                     # The oracle's exponents are wide, but have an end.
@@ -131,12 +132,41 @@ def test_every_activation_has_an_oracle():
     assert sorted(activations.names()) == sorted(ORACLES)
 
 
-@pytest.mark.parametrize("lower", [0.0, -1.0])
-def test_log_claims_nothing_of_an_interval_that_reaches_zero(lower):
-    got = Function("Log").relax(lower, 2.0)
-    assert (got.below_intercept, got.lower, got.above_intercept, got.upper) == (-np.inf,) * 2 + (
-        np.inf,
-    ) * 2
+@pytest.mark.parametrize(
+    ("f", "outside", "inside"),
+    [
+        (Function("Log"), [(0, 2), (-1, 2), (-INF, -1)], [(TINY, INF)]),
+        (Function("Sqrt"), [(-TINY, 2), (-INF, INF)], [(0, 0), (-0.0, INF)]),
+        (Function("Reciprocal"), [(0, 1), (-1, 0), (-1, 1)], [(TINY, INF), (-INF, -TINY)]),
+        (Function("Pow", (-0.5,)), [(0, 1), (-2, -1)], [(TINY, INF)]),
+        (Function("Pow", (2.5,)), [(-TINY, 1)], [(0, INF)]),
+        (Function("Pow", (-2,)), [(0, 0), (-1, 1)], [(-INF, -TINY), (TINY, INF)]),
+        (Function("Asin"), [(0, 1 + 2.0**-52), (-INF, 0)], [(-1, 1)]),
+        (Function("Acos"), [(-1 - 2.0**-52, 0)], [(-1, 1)]),
+        (Function("Tan"), [(1, 2), (0, 6.3), (-1, 5), (0, INF)], [(-np.pi / 2, np.pi / 2)]),
+    ],
+)
+def test_nothing_is_claimed_outside_the_domain(f, outside, inside):
+    assert f.is_defined(*np.transpose(inside)).all()
+    for x in outside:
+        assert not f.is_defined(*x)
+        assert f.relax(*x) == (0, -INF, 0, INF, -INF, INF)
+        assert f.range(*x) == f.intercepts(0.5, *x) == f.slope_range(*x) == (-INF, INF)
+        assert f.runtime_error(*x) == INF
+        found = f.branching(*x)
+        assert x[0] == x[1] or x[0] < found.split < x[1]
+
+
+def test_tan_is_defined_up_to_the_last_double_before_a_pole():
+    f = Function("Tan")
+    with exact_enough():
+        for n in 1, -3, 29, 204551, 9206271, 2**28 + 1:
+            pole = n * const_pi() / 2
+            before = float(pole) if float(pole) < pole else np.nextafter(float(pole), -INF)
+            after = np.nextafter(before, INF)
+            assert not f.is_defined(before, after)
+            assert f.range(before - 3, before)[1] == pytest.approx(float(tan(mpfr(before))))
+            assert f.range(after, after + 3)[0] == pytest.approx(float(tan(mpfr(after))))
 
 
 @cases.each(
@@ -180,3 +210,16 @@ def test_inflections_are_within_the_sliver(name, file):
             ends = [point + side * mpfr(2) ** -52 for side in (-1, 1)]
             before, after = (f(t - step) - 2 * f(t) + f(t + step) for t in ends)
             assert before * after < 0
+
+
+@pytest.mark.parametrize("name", ["Gelu", "GeluTanh", "Mish", "Silu"])
+def test_the_least_value_is_where_the_record_says(name):
+    file = name.replace("Tanh", "_tanh").lower()
+    source = Path(__file__).parents[2] / f"elina_ext/src/activations/kinds/{file}.c"
+    (found,) = re.findall(r"\{(-[\d.]+), (-[\d.]+)\}, (-[\d.]+)\}", source.read_text())
+    with exact_enough():
+        (left, right, bottom), f = (mpfr(float(text)) for text in found), ORACLES[name]
+        step = mpfr(2) ** -200
+        assert f(left - step) > f(left) and f(right) < f(right + step)
+        # Between the two, f'' < 1.
+        assert bottom <= f(left) - (right - left) ** 2 < bottom + 2e-15

@@ -9,7 +9,8 @@ from tests.activations import cases
 from tests.activations.oracles import ORACLES, exact_enough
 
 COUNT, INF = 100, np.inf
-CENTRED = {"Abs", "LeakyRelu", "Log", "Relu", "Square"}
+CENTRED = {"Abs", "Acos", "Asin", "Cosh", "Exp", "LeakyRelu", "Log", "Pow", "Reciprocal", "Relu"}
+CENTRED |= {"Sinh", "Sqrt", "Square", *cases.PERIODIC}
 # These are charged the distance between their constants and the true ones.
 CHARGED = {"GeluErfDivided", "GeluErfScaled", "GeluTanhScaled"}
 
@@ -44,7 +45,8 @@ def test_intercepts_and_range_touch_the_function(f):
         (1, 0 * slopes, top),
     ]:
         slack = side * (intercept - extreme_height(f, side, slope, lower, upper))
-        assert slack.max() < (1e-7 if f.name in CHARGED else 2e-9)
+        rounding = 1e-13 * (abs(intercept) + abs(slope) * np.maximum(-lower, upper))
+        assert (slack - rounding).max() < (1e-7 if f.name in CHARGED else 2e-9)
 
 
 @cases.each(cases.ORDINARY)
@@ -54,6 +56,8 @@ def test_lines_support_the_hull_at_their_focus(f):
     got, graph = f.relax(lower, upper), graph_points(f, lower, upper)
     for side, slope, intercept in (-1, *got[:2]), (1, *got[2:4]):
         focus = lower + (upper - lower) * (0.5 if f.name in CENTRED else 0.5 + side / 8)
+        if f.name == "Exp" and side < 0:
+            focus = np.minimum(focus, lower + 1)
         for line, t, x, y in zip(slope * focus + intercept, focus, *graph, strict=True):
             a, ya, b, yb = x[x < t, None], y[x < t, None], x[x > t], y[x > t]
             chords = side * (ya + (yb - ya) * (t - a) / (b - a))
@@ -158,6 +162,16 @@ def test_the_slope_range_is_reached(f):
         (Function("Gelu"), (0, INF), (1, -0.1699712074799, 1, 0, 0, INF)),
         (Function("Square"), (1, INF), (4, -4, 0, INF, 1, INF)),
         (Function("Log"), (1, INF), (0, 0, 0.5, np.log(2) - 1, 0, INF)),
+        (Function("Exp"), (-INF, 0), (0, 0, 0, 1, 0, 1)),
+        (Function("Exp"), (-1, INF), (1, 1, 0, INF, np.exp(-1), INF)),
+        (Function("Sqrt"), (0, INF), (0, 0, 0.5, 0.5, 0, INF)),
+        (Function("Reciprocal"), (2, INF), (0, 0, 0, 0.5, 0, 0.5)),
+        (Function("Reciprocal"), (-INF, -2), (0, -0.5, 0, 0, -0.5, 0)),
+        (Function("Pow", (-0.5,)), (4, INF), (0, 0, 0, 0.5, 0, 0.5)),
+        (Function("Pow", (3,)), (-INF, INF), (0, -INF, 0, INF, -INF, INF)),
+        (Function("Atan"), (-INF, INF), (0, -np.pi / 2, 0, np.pi / 2, -np.pi / 2, np.pi / 2)),
+        (Function("LogSigmoid"), (-INF, 0), (1, -np.log(2), 1, 0, -INF, -np.log(2))),
+        (Function("Sin"), (-INF, 0), (0, -1, 0, 1, -1, 1)),
         (Function("Sign"), (-INF, INF), (0, -1, 0, 1, -1, 1)),
         (Function("Floor"), (2.5, INF), (1, -1, 1, 0, 2, INF)),
     ],
@@ -194,3 +208,29 @@ def test_estimates_agree_with_the_oracle(f):
         pairs = [[ORACLES[f.name](t + h, *f.parameters) for h in (mpfr(0), step)] for t in points]
         true = [(float(at), float((after - at) / step)) for at, after in pairs]
     np.testing.assert_allclose(np.transpose(f.estimate(points)), true, rtol=1e-13, atol=1e-14)
+
+
+@pytest.mark.parametrize("name", ["Sin", "Cos"])
+@pytest.mark.parametrize("middle", [0, 1e3, -3e8])
+def test_a_wave_far_out_and_over_many_periods(name, middle):
+    f, rng = Function(name), np.random.default_rng(11)
+    lower = middle + rng.uniform(-7, 7, COUNT)
+    upper, slopes = lower + 10 ** rng.uniform(-2, 3, COUNT), rng.uniform(-1.1, 1.1, COUNT)
+    for side, found in zip((-1, 1), f.intercepts(slopes, lower, upper), strict=True):
+        slack = side * (found - extreme_height(f, side, slopes, lower, upper))
+        assert slack.max() < 2e-9 + 1e-14 * abs(middle)
+    wide = f.relax(lower, lower + 40)
+    np.testing.assert_allclose([wide.below_slope, wide.above_slope], 0, atol=2e-3)
+
+
+@cases.each([f for f in cases.ORDINARY if f.name not in cases.STEPS | CHARGED])
+def test_the_gap_shrinks_with_the_square_of_a_narrow_width(f):
+    lower, upper = cases.ordinary_intervals(f, np.random.default_rng(12), COUNT)
+    middle = (lower + upper) / 2
+    value, slope = f.estimate(middle)
+    for radius in 1e-6, 1e-12, 0:
+        got = f.relax(middle - radius, middle + radius)
+        gap = (
+            (got.above_slope - got.below_slope) * middle + got.above_intercept - got.below_intercept
+        )
+        assert (gap <= (1e3 * radius**2 + 1e-13) * (1 + abs(value) + abs(slope * middle))).all()

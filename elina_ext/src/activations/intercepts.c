@@ -1,8 +1,6 @@
 /* The height of a point (t, y) is side * (y - slope * t), so that both sides seek a maximum. */
 #include "activations/intercepts.h"
 
-#include <float.h>
-
 /* A tangent this close to the slope loses less than float32 coefficients do. */
 #define INTERCEPT_TOLERANCE 0x1p-30
 /* A tangent that rises by more than this share of its terms is worth two more samples. */

@@ -2,8 +2,6 @@
  * piece. */
 #include "activations/outline.h"
 
-#include <float.h>
-
 /* Enough for bisection alone to narrow an ordinary bracket to one double. */
 #define MOST_NEWTON_STEPS 80
 /* On a narrower piece the slope is near enough to linear that a secant makes a good start. */
@@ -74,13 +72,14 @@ static void seek_slope(const el_outline *outline, el_piece *piece, double slope,
     el_itv bracket = piece->span;
     double turn = piece->right.slope.lo - piece->left.slope.lo, width = bracket.hi - bracket.lo;
     double enough = tolerance * el_lesser(fabs(turn), 1 / width);
-    if (fabs(at->slope.lo - slope) <= enough)
-        return;
-    if (outline->f.kind->touch) {
-        double t = outline->f.kind->touch(outline->f.parameters, slope, piece);
-        el_piece_sample(outline, piece, t);
+    el_function f = outline->f;
+    if (f.kind->touch) {
+        if (fabs(at->slope.lo - slope) > el_lesser(enough, tolerance * fabs(slope)))
+            el_piece_sample(outline, piece, f.kind->touch(f.parameters, slope, piece));
         return;
     }
+    if (fabs(at->slope.lo - slope) <= enough)
+        return;
     if (at->x == bracket.lo) {
         double secant = bracket.lo + width * ((slope - at->slope.lo) / turn);
         el_piece_sample(outline, piece, width < WIDEST_SECANT ? secant : probe(bracket));

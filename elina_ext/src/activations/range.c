@@ -36,11 +36,15 @@ el_itv el_slope_range(el_function f, el_itv x)
     if (outline.jumps)
         return (el_itv){outline.trend == EL_RISING ? 0 : -INFINITY,
                         outline.trend == EL_FALLING ? 0 : INFINITY};
-    if (outline.coarse || (outline.deviation > 0 && !f.kind->true_slopes))
+    if (outline.deviation > 0 && (!f.kind->true_slopes || !el_is_defined(f, x)))
         return slopes;
-    el_outline_sample(&outline);
-    slopes = outline.pieces[0].left.slope;
-    for (const el_piece *piece = outline.pieces; piece < outline.pieces + outline.count; piece++)
-        slopes = el_itv_join(slopes, el_itv_join(piece->left.slope, piece->right.slope));
+    if (!outline.coarse) {
+        el_outline_sample(&outline);
+        slopes = outline.pieces[0].left.slope;
+        for (size_t i = 0; i < outline.count; i++) {
+            slopes = el_itv_join(slopes, outline.pieces[i].left.slope);
+            slopes = el_itv_join(slopes, outline.pieces[i].right.slope);
+        }
+    }
     return f.kind->true_slopes ? f.kind->true_slopes(&outline, slopes) : slopes;
 }

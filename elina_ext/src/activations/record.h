@@ -148,6 +148,22 @@ static inline void el_outline_asymptotes(el_outline *outline, el_line left, el_l
     outline->asymptotes[1] = right;
 }
 
+/* The pieces of a rising function that bends one way up to zero, and the other way from there. */
+static inline void el_outline_s_curve(el_outline *outline, el_bend first)
+{
+    el_outline_curve(outline, -INFINITY, 0, first);
+    el_outline_curve(outline, 0, INFINITY, (el_bend)-first);
+    outline->trend = EL_RISING;
+}
+
+/* The same for one that tends to the ends of `limits`, which are rounded outward. */
+static inline void el_outline_saturating(el_outline *outline, el_itv limits)
+{
+    el_outline_s_curve(outline, EL_CONVEX);
+    el_outline_asymptotes(outline, (el_line){0, limits.lo}, (el_line){0, limits.hi});
+    outline->limits = limits;
+}
+
 /* For a function that falls to no less than `bottom` at a point of `turn`, and then rises. */
 static inline void el_outline_valley(el_outline *outline, el_itv turn, double bottom)
 {
@@ -187,5 +203,7 @@ EL_INLINE void el_guess_each(el_guess (*guess)(const double *, double), const do
 /* Units for float32 allowances: half a unit in the last place of 1, and the least normal number. */
 #define EL_FLOAT32_UNIT 0x1p-24
 #define EL_FLOAT32_TINY 0x1p-126
+/* A float32 exponential overflows a little above this. */
+#define EL_FLOAT32_LARGEST_EXPONENT 88.0
 
 #endif

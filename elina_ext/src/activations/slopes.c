@@ -173,6 +173,12 @@ el_slopes el_choose_hull(el_outline *outline, unsigned flags)
 {
     if (flags & EL_RELAX_PARALLEL)
         return narrowest_band(outline);
+    if (outline->count == 1 && outline->pieces[0].bend == EL_CONVEX)
+        return el_choose_convex(outline, flags);
+    if (outline->count == 1 && outline->pieces[0].bend == EL_CONCAVE) {
+        double chord = el_chord_slope(outline);
+        return (el_slopes){chord, tangent_slope(outline, focus(outline, EL_ABOVE))};
+    }
     double below = hull_slope(outline, EL_BELOW);
     return (el_slopes){below, hull_slope(outline, EL_ABOVE)};
 }

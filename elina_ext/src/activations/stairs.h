@@ -3,15 +3,12 @@
  *
  * Only five stairs go into an outline: the two at each end, and the one at zero. Every other must
  * lie in their convex hull, as it does if they are whole, equal and evenly spaced on each side of
- * zero. Rounding: FE_UPWARD. */
+ * zero. From EL_ALL_WHOLE on, a function that rounds has stairs that doubles cannot describe, and
+ * only their levels are right. Rounding: FE_UPWARD. */
 #ifndef EL_ACTIVATIONS_STAIRS_H
 #define EL_ACTIVATIONS_STAIRS_H
 
 #include "activations/record.h"
-
-/* From here on every double is whole. A function that rounds has stairs that doubles cannot
- * describe, and its record gives only their level. */
-#define EL_ALL_WHOLE 0x1p52
 
 /* A record's `describe`, for finitely many stairs, or within EL_ALL_WHOLE. Sets no trend. */
 void el_stairs_describe(el_outline *outline);
@@ -38,14 +35,6 @@ static inline el_stair el_stair_at_zero(double x, double before, double at, doub
     double level = x < 0 ? before : x > 0 ? after : at;
     bool left = x <= 0 && level == before, right = x >= 0 && level == after;
     return (el_stair){left ? -INFINITY : 0, right ? INFINITY : 0, level};
-}
-
-/* The greatest whole number up to x. Exact in any rounding: the sum rounds to a whole number on one
- * side of x or the other, and nothing else rounds. */
-EL_INLINE double el_floor(double x)
-{
-    double shift = copysign(EL_ALL_WHOLE, x), whole = (x + shift) - shift;
-    return el_select(fabs(x) < EL_ALL_WHOLE, whole - el_select(whole > x, 1, 0), x);
 }
 
 #endif

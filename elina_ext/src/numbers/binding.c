@@ -16,12 +16,15 @@ typedef struct {
 } elementary;
 
 static const elementary ELEMENTARY[] = {
+    {"atan", {-INFINITY, INFINITY}, el_enclose_atan, NULL},
+    {"erf", {-INFINITY, INFINITY}, NULL, el_enclose_erf},
     {"exp", {-INFINITY, INFINITY}, el_enclose_exp, NULL},
     {"expm1", {-INFINITY, 0}, NULL, el_enclose_expm1},
     {"log", {-INFINITY, INFINITY}, el_enclose_log, NULL},
     {"log1p", {0, 1}, el_enclose_log1p, NULL},
     {"logistic", {-INFINITY, INFINITY}, NULL, el_enclose_logistic},
     {"normal", {-INFINITY, 0}, NULL, el_enclose_normal},
+    {"sine", {-INFINITY, INFINITY}, NULL, el_enclose_sine},
     {"tanh", {-INFINITY, INFINITY}, NULL, el_enclose_tanh},
 };
 

@@ -5,6 +5,7 @@
 #ifndef EL_NUMBERS_INTERVAL_H
 #define EL_NUMBERS_INTERVAL_H
 
+#include <float.h>
 #include <math.h>
 #include <stdbool.h>
 
@@ -76,7 +77,7 @@ static inline el_itv el_itv_join(el_itv a, el_itv b)
 /* The doubles of x. */
 static inline el_itv el_itv_finite_part(el_itv x)
 {
-    return el_itv_meet(x, (el_itv){-0x1.fffffffffffffp1023, 0x1.fffffffffffffp1023});
+    return el_itv_meet(x, (el_itv){-DBL_MAX, DBL_MAX});
 }
 
 /* The least and the greatest |t| for t in x. */
@@ -136,6 +137,36 @@ static inline el_itv el_itv_mul_positive(el_itv a, el_itv b)
 static inline el_itv el_itv_div_positive(el_itv a, el_itv b)
 {
     return (el_itv){-(-a.lo / b.hi), a.hi / b.lo};
+}
+
+/* For b.lo > 0, and a finite a. */
+static inline el_itv el_itv_quotient(el_itv a, el_itv b)
+{
+    return (el_itv){-(-a.lo / (a.lo < 0 ? b.lo : b.hi)), a.hi / (a.hi < 0 ? b.hi : b.lo)};
+}
+
+/* For a.lo >= 0. Zero gives the greatest double and beyond. */
+static inline el_itv el_itv_reciprocal(el_itv a)
+{
+    return (el_itv){el_lesser(-(-1 / fabs(a.hi)), DBL_MAX), 1 / fabs(a.lo)};
+}
+
+/* For a finite a.lo >= 0. IEEE 754 rounds a root as it does a quotient, so dividing by it
+ * gives a lower end. */
+static inline el_itv el_itv_sqrt(el_itv a)
+{
+    return (el_itv){a.lo == 0 ? 0 : -(-a.lo / sqrt(a.lo)), sqrt(a.hi)};
+}
+
+static inline el_itv el_itv_square(el_itv a)
+{
+    return el_itv_mul_positive(el_itv_abs(a), el_itv_abs(a));
+}
+
+/* a, or -a if `sign` is negative. */
+static inline el_itv el_itv_signed(el_itv a, double sign)
+{
+    return sign < 0 ? el_itv_neg(a) : a;
 }
 
 /* Encloses any real that lies within 16 * 2^-52 * |estimate| + 2^-1000 of a finite estimate. The

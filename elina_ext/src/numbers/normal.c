@@ -189,3 +189,22 @@ el_jet el_enclose_normal(double x)
     at.value.hi = el_lesser(at.value.hi, 0.5);
     return at;
 }
+
+/* erf(x) = 1 - 2 Q(z), with z = x sqrt 2. Across the enclosure of z, which has width w, the density
+ * falls by at most a share z w, and Q by at most w times the density. */
+el_jet el_enclose_erf(double x)
+{
+    static const el_itv ROOT_TWO = {0x1.6a09e667f3bccp+0, 0x1.6a09e667f3bcdp+0};
+    /* At 30 the enclosures reach 1 and 0, so they hold from there on. */
+    double size = el_lesser(fabs(x), 30);
+    el_itv z = el_itv_scale(ROOT_TWO, size);
+    double width = z.hi - z.lo;
+    el_jet tail = el_enclose_normal(-z.lo);
+    tail.value.lo = el_greater(-(width * tail.slope.hi - tail.value.lo), 0);
+    tail.slope.lo = -((z.hi * width - 1) * tail.slope.lo);
+    el_itv value = el_itv_sub(el_itv_point(1), el_itv_scale(tail.value, 2));
+    /* The slope is at most 2 / sqrt(pi) < 1.13. */
+    value.hi = el_lesser(value.hi, 1.13 * size);
+    return (el_jet){el_itv_signed(value, x),
+                    el_itv_mul_positive(tail.slope, el_itv_scale(ROOT_TWO, 2))};
+}

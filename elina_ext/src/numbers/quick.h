@@ -3,41 +3,7 @@
 #ifndef EL_NUMBERS_QUICK_H
 #define EL_NUMBERS_QUICK_H
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <string.h>
-
-#include "numbers/interval.h"
-
-#define EL_INLINE static inline __attribute__((always_inline))
-
-/* Compiles a function for AVX2 as well, where the loader can choose between the two. */
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
-#define EL_VECTORISED __attribute__((target_clones("avx2", "default")))
-#else
-#define EL_VECTORISED
-#endif
-
-EL_INLINE uint64_t el_bits(double x)
-{
-    uint64_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    return bits;
-}
-
-EL_INLINE double el_from_bits(uint64_t bits)
-{
-    double x;
-    memcpy(&x, &bits, sizeof x);
-    return x;
-}
-
-/* As ?:, which compilers would turn into a branch, since arithmetic on either arm might trap. */
-EL_INLINE double el_select(bool condition, double yes, double no)
-{
-    uint64_t mask = el_bits(condition ? el_from_bits(UINT64_MAX) : 0.0);
-    return el_from_bits((el_bits(yes) & mask) | (el_bits(no) & ~mask));
-}
+#include "numbers/branchless.h"
 
 /* The sum of c[i] x^i for i < count, as two chains of Horner's rule that can run side by side. */
 EL_INLINE double el_polynomial(size_t count, const double *c, double x)

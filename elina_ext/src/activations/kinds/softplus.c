@@ -27,11 +27,13 @@ static double touch(const double *parameters, double slope, const el_piece *piec
     return log(slope / (1 - slope));
 }
 
-/* Written as log(1 + exp(x)), it overflows a little above 88. */
+/* Written as log(1 + exp(x)), it may overflow. */
 static double runtime_error(const double *parameters, el_itv x)
 {
     (void)parameters;
-    return x.hi <= 88 ? 8 * EL_FLOAT32_UNIT * (1 + el_greater(x.hi, 0)) : INFINITY;
+    if (x.hi > EL_FLOAT32_LARGEST_EXPONENT)
+        return INFINITY;
+    return 8 * EL_FLOAT32_UNIT * (1 + el_greater(x.hi, 0));
 }
 
 EL_INLINE el_guess guess(const double *parameters, double x)

@@ -19,8 +19,7 @@ static el_sample curve(const double *parameters, double x)
 static el_itv range(const double *parameters, el_itv x)
 {
     (void)parameters;
-    el_itv size = el_itv_abs(x);
-    return el_itv_mul_positive(size, size);
+    return el_itv_square(x);
 }
 
 static double touch(const double *parameters, double slope, const el_piece *piece)

@@ -4,11 +4,7 @@
 static void describe(const double *parameters, el_outline *outline)
 {
     (void)parameters;
-    el_outline_curve(outline, -INFINITY, 0, EL_CONVEX);
-    el_outline_curve(outline, 0, INFINITY, EL_CONCAVE);
-    outline->limits = (el_itv){-1, 1};
-    el_outline_asymptotes(outline, (el_line){0, -1}, (el_line){0, 1});
-    outline->trend = EL_RISING;
+    el_outline_saturating(outline, (el_itv){-1, 1});
 }
 
 static el_sample curve(const double *parameters, double x)
