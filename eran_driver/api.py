@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from elina_ext.core import Analysis
+from elina_ext.environment import default_environment
 from elina_ext.graph import Floats, Indices
 from eran_driver import loaders
 from eran_driver.errors import InputError
@@ -21,6 +22,7 @@ from eran_driver.specs.form import Box, Case, Property
 from eran_driver.verify import prepare, regions
 from eran_driver.verify.confirm import evaluate
 from eran_driver.verify.enclose import covered, engine_options
+from eran_driver.verify.probe import probe
 from eran_driver.verify.radius import certified_radii
 from eran_driver.verify.result import Result
 from eran_driver.verify.robustness import Neighbourhoods, verify_samples
@@ -51,6 +53,7 @@ class LinearBounds:
     upper_offsets: Floats
 
 
+@default_environment()
 def load(
     source: object,
     *,
@@ -70,7 +73,7 @@ def load(
     if given is not None and model.own_normalisation is not None:
         notes.append("the graph normalises its own input, so mean and std are ignored")
     for note in notes:
-        warnings.warn(note, stacklevel=2)
+        warnings.warn(note, stacklevel=3)  # One level is the decorator.
     return Network(prepare.apply(model, prepare.choose(model, given, None)))
 
 
@@ -93,10 +96,12 @@ class Network:
     def outputs(self) -> int:
         return self._model.outputs
 
+    @default_environment()
     def evaluate(self, inputs: ArrayLike) -> Floats:
         """The outputs [count, outputs] for a batch of inputs, in plain float64 arithmetic."""
         return evaluate(self._model, self._batch(inputs), engine_options(_DEFAULTS))
 
+    @default_environment()
     def verify(
         self,
         lower: ArrayLike,
@@ -111,12 +116,14 @@ class Network:
         claim = conditions(wanted, self.outputs)
         return regions.verify_case(self._model, Case(box, claim), settings)
 
+    @default_environment()
     def verify_vnnlib(self, path: str | os.PathLike[str], settings: Settings = _DEFAULTS) -> Result:
         """`verified` is VNN-COMP's unsat, and `unsafe` its sat."""
         from eran_driver.specs.vnnlib import read_vnnlib
 
         return regions.verify_specification(self._model, read_vnnlib(os.fspath(path)), settings)
 
+    @default_environment()
     def verify_samples(
         self,
         inputs: ArrayLike,
@@ -136,6 +143,7 @@ class Network:
             verify_samples(self._model, asked, _array(epsilon, "epsilon").tolist(), settings)
         )
 
+    @default_environment()
     def certified_radius(
         self,
         inputs: ArrayLike,
@@ -150,6 +158,7 @@ class Network:
         largest = Fraction(float(_array(limit, "limit")))
         return list(certified_radii(self._model, asked, largest, settings))
 
+    @default_environment()
     def layer_bounds(
         self, lower: ArrayLike, upper: ArrayLike, settings: Settings = _DEFAULTS
     ) -> list[LayerBounds]:
@@ -162,6 +171,7 @@ class Network:
             layers.append(LayerBounds(model.tail.name, low[0], high[0]))
         return layers
 
+    @default_environment()
     def linear_bounds(
         self, lower: ArrayLike, upper: ArrayLike, settings: Settings = _DEFAULTS
     ) -> LinearBounds:
@@ -173,6 +183,7 @@ class Network:
 
     def _analysis(self, lower: ArrayLike, upper: ArrayLike, settings: Settings) -> Analysis:
         box, options = self._box(lower, upper), engine_options(settings, thread_count(settings))
+        probe(self._model, box.lower[None], box.upper[None])
         return Analysis(self._engine, *covered(box.lower, box.upper, options), options)
 
     def _batch(self, inputs: ArrayLike) -> Floats:

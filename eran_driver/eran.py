@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from elina_ext.environment import default_environment
 from eran_driver import loaders
 from eran_driver.api import Network, conditions
 from eran_driver.errors import InputError
@@ -40,6 +41,7 @@ class ERAN:
             self._order = self._order.reshape(-1, loaded.channels or 1).T.ravel()
         print(f"This network has {loaded.neurons} neurons.")
 
+    @default_environment()
     def analyze_box(
         self,
         specLB: ArrayLike,
@@ -93,6 +95,7 @@ class ERAN:
             return *found, [(name, [len(bounds)]) for name, bounds in layers]
         return *found, None if terminate_on_failure else failed or None, point
 
+    @default_environment()
     def analyze_zonotope(
         self,
         zonotope: ArrayLike,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,45 @@ Number = float | Fraction
 """Either stands for its exact value: pass Fraction("0.1307") for a decimal."""
 Runtime = Callable[[Floats], Floats]
 """Runs points[count, inputs] on the model's own runtime, tail included: [count, outputs]."""
+
+
+class Trace(NamedTuple):
+    """What a runtime computed at some points."""
+
+    hidden: dict[int, Floats]
+    """Its values[count, size] of some of the model's nodes."""
+    outputs: Floats
+
+
+@dataclass(frozen=True)
+class Traced:
+    """A runtime that can show hidden values too."""
+
+    run: Runtime
+    trace: Callable[[Floats], Trace]
+
+    def __call__(self, points: Floats) -> Floats:
+        return self.run(points)
+
+
+def traced(runtime: Runtime, points: Floats) -> Trace:
+    return runtime.trace(points) if isinstance(runtime, Traced) else Trace({}, runtime(points))
+
+
+def fed_by(
+    runtime: Runtime | None, prepare: Callable[[Floats], Floats], nodes: int
+) -> Runtime | None:
+    """The runtime of a model behind so many new nodes, which compute `prepare`."""
+    if runtime is None:
+        return None
+
+    def trace(points: Floats) -> Trace:
+        inputs = prepare(points)
+        hidden, outputs = traced(runtime, inputs)
+        moved = {node + nodes: values for node, values in hidden.items()}
+        return Trace({nodes: inputs} | moved, outputs)
+
+    return Traced(lambda points: runtime(prepare(points)), trace)
 
 
 @dataclass(frozen=True)
@@ -135,13 +174,12 @@ class Model:
             weight_error=2.0**-52 if scale_errors.any() else 0.0,
         )
         later = (renumbered(node, lambda source: source + 2) for node in self.nodes[1:])
-        run = self.runtime
         return dataclasses.replace(
             self,
             nodes=(first, shift, scale, *later),
             names=(self.names[0], "mean", "std", *self.names[1:]),
             declared_normalisation=None,
-            runtime=None if run is None else lambda points: run((points + shifts) * scales),
+            runtime=fed_by(self.runtime, lambda points: (points + shifts) * scales, 2),
         )
 
 

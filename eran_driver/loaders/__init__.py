@@ -4,6 +4,7 @@ import os
 from importlib import import_module
 from pathlib import Path
 
+from elina_ext.environment import default_environment
 from eran_driver.errors import InputError
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.model import Model
@@ -17,6 +18,7 @@ _FORMATS = {
 }
 
 
+@default_environment()
 def load(source: object, input_size: int | None = None) -> Model:
     """Loads a path, an `onnx.ModelProto` or a Keras model.
 

@@ -2,6 +2,8 @@
 
 import gzip
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from eran_driver.errors import InputError
@@ -27,6 +29,15 @@ class Unsupported(InputError):
 def require(count: int, limit: int, what: str) -> None:
     if count > limit:
         raise Unsupported(f"{count:,} {what} are past the limit of {limit:,}")
+
+
+@contextmanager
+def concerning(what: str) -> Iterator[None]:
+    """Puts the name of a node or a weight before any refusal."""
+    try:
+        yield
+    except Unsupported as error:
+        raise Unsupported(str(error) if what in str(error) else f"{what}: {error}") from None
 
 
 def read_bytes(path: Path) -> bytes:

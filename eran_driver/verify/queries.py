@@ -18,6 +18,7 @@ from eran_driver.verify import refine
 from eran_driver.verify.attack import Attack, work_of_a_trial
 from eran_driver.verify.confirm import Counterexample, confirm
 from eran_driver.verify.enclose import Enclosure, covered, enclose, engine_options
+from eran_driver.verify.probe import probe
 from eran_driver.verify.result import Method, Result, Verdict
 from eran_driver.verify.settings import Settings, budget, searches
 from eran_driver.verify.workers import Run
@@ -61,6 +62,7 @@ class Queries:
         self._found = Enclosure(nothing, -widest, widest, wanted.rows * 0, wanted.offsets * 0 - 1)
         with self._stage(np.arange(count)) as options:
             box = boxes.lower, boxes.upper
+            probe(job.model, *box, options.stop)
             self._found = enclose(job.model, *box, wanted.rows, wanted.offsets, options)
         self._first_open = wanted.open_clauses(self._found.margins)
         self._open = self._first_open.copy()

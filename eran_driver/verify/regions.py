@@ -11,7 +11,7 @@ from elina_ext import graph
 from elina_ext.core import Options
 from elina_ext.graph import Floats
 from eran_driver.errors import InputError
-from eran_driver.model import Model, renumbered
+from eran_driver.model import Model, fed_by, renumbered
 from eran_driver.specs.form import Box, Case, Property, Specification, Zonotope, rivals
 from eran_driver.verify.confirm import evaluate
 from eran_driver.verify.queries import Job, Queries
@@ -95,7 +95,7 @@ def over_noise(model: Model, zonotope: Zonotope) -> tuple[Model, Box]:
     generators = zonotope.generators
     if not generators.size:
         generators = np.zeros((len(zonotope.centre), 1))
-    symbols, run = generators.shape[1], model.runtime
+    symbols = generators.shape[1]
     place = graph.Dense(
         source=0, weights=generators, bias=zonotope.centre, bias_error=zonotope.slack
     )
@@ -105,7 +105,7 @@ def over_noise(model: Model, zonotope: Zonotope) -> tuple[Model, Box]:
         names=("noise", *model.names),
         input_shape=(symbols,),
         tail=model.tail,
-        runtime=None if run is None else lambda noise: run(_points(zonotope, noise)),
+        runtime=fed_by(model.runtime, lambda noise: _points(zonotope, noise), 1),
     )
     return behind, Box.exact(-np.ones(symbols), np.ones(symbols))
 

@@ -252,6 +252,7 @@ def test_a_fusion_may_put_one_half_for_a_constant_near_it():
     assert verdicts(model, [8], [9], [[([1], -8.00002)]]) == ["verified", "unknown"]
 
 
+@pytest.mark.filterwarnings("ignore:.*its rounding has no bound")
 @pytest.mark.parametrize(("scales", "float32"), [(1, "verified"), (14, "unknown")])
 def test_scales_that_an_activation_absorbs_could_be_folded_too(scales, float32):
     g = Graph([1, 2, 1, 1])

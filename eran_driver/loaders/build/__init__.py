@@ -11,16 +11,14 @@ or numpy's ValueError or IndexError where shapes do not fit.
 """
 
 from eran_driver.loaders.build import rounding
-from eran_driver.loaders.build.assemble import finish
+from eran_driver.loaders.build.assemble import Tap, finish, finish_with_taps
 from eran_driver.loaders.build.elementwise import (
-    activation,
     add,
+    amplified,
     batch_norm,
     concat,
     constant,
     divide,
-    maximum,
-    minimum,
     multiply,
     negate,
     pad,
@@ -28,6 +26,7 @@ from eran_driver.loaders.build.elementwise import (
     subtract,
 )
 from eran_driver.loaders.build.layers import dense, matmul, reduce_max, reduce_mean, reduce_sum
+from eran_driver.loaders.build.nonlinear import activation, clip, leaky_relu, maximum, minimum
 from eran_driver.loaders.build.rounding import NEAREST, Constant, Rounded
 from eran_driver.loaders.build.tensor import Tensor, Value, start
 from eran_driver.loaders.build.windows import Window, average_pool, conv, max_pool
@@ -36,19 +35,24 @@ __all__ = [
     "NEAREST",
     "Constant",
     "Rounded",
+    "Tap",
     "Tensor",
     "Value",
     "Window",
     "activation",
     "add",
+    "amplified",
     "average_pool",
     "batch_norm",
+    "clip",
     "concat",
     "constant",
     "conv",
     "dense",
     "divide",
     "finish",
+    "finish_with_taps",
+    "leaky_relu",
     "matmul",
     "max_pool",
     "maximum",

@@ -1,31 +1,69 @@
 """Turns a draft into a `Model`."""
 
 import dataclasses
-from collections import Counter
+import math
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
 from math import prod
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from elina_ext import graph
 from elina_ext.graph import Floats
+from eran_driver.loaders.build.elementwise import amplified
 from eran_driver.loaders.build.tensor import Draft, Tensor, arranged, in_order
 from eran_driver.loaders.limits import Unsupported
-from eran_driver.model import Layout, Model, Normalisation, Runtime, renumbered, sources
+from eran_driver.model import Layout, Model, Normalisation, renumbered, sources
 from eran_driver.tail import Tail
 
+Name = TypeVar("Name", bound=Hashable)
 
-def finish(
-    output: Tensor, *, runtime: Runtime | None = None, declared: Normalisation | None = None
-) -> Model:
-    """The model that computes `output`. `load` compares it with `runtime`."""
+
+@dataclass(frozen=True, eq=False)
+class Tap:
+    """A value of the file that is a whole node of the model."""
+
+    node: int
+    label: str
+    index: NDArray[np.int32]
+    """The neuron of each element."""
+
+    def neurons(self, values: Sequence[Any]) -> Floats:
+        """The node's values[count, size], from a runtime's at several points."""
+        if np.size(values[0]) != self.index.size:
+            raise Unsupported(
+                f"{self.label!r} was read with the shape {list(self.index.shape)}, but its runtime "
+                f"gives {list(np.shape(values[0]))}; please report this model"
+            )
+        found = np.empty((len(values), self.index.size))
+        found[:, self.index.ravel()] = np.reshape(values, found.shape)
+        return found
+
+
+def finish(output: Tensor) -> Model:
+    """The model that computes `output`."""
+    return finish_with_taps(output, {})[0]
+
+
+def finish_with_taps(
+    output: Tensor, values: Mapping[Name, Tensor]
+) -> tuple[Model, dict[Name, Tap]]:
+    """The model, and those of the file's values that the import check should compare."""
     draft, tail = output.draft, output.tail
     if tail is not None:
         if not output.whole:
             raise Unsupported(f"only a part of its {tail.name} reaches the output")
         tail = Tail(tail.name, np.argsort(output.index, axis=None)[tail.groups])
-    last = arranged(dataclasses.replace(output, tail=None), in_order(output.shape)).node
+    logits = dataclasses.replace(output, tail=None)
+    if draft.erratic:
+        logits = amplified(logits, math.inf)
+    last = arranged(logits, in_order(output.shape)).node
     readers = _readers(draft, last)
-    nodes, names = _compacted(draft, readers)
+    nodes, names, places = _compacted(draft, readers)
     layout, channels = draft.image or _layout_of_shape(draft.input_shape)
     model = Model(
         nodes=nodes,
@@ -34,10 +72,29 @@ def finish(
         layout=layout,
         channels=channels,
         tail=tail,
-        declared_normalisation=declared,
-        runtime=runtime,
     )
-    return dataclasses.replace(model, own_normalisation=_normalisation(draft, readers, model))
+    model = dataclasses.replace(model, own_normalisation=_normalisation(draft, readers, model))
+    return model, _taps(model, places, values)
+
+
+def _taps(model: Model, places: dict[int, int], values: Mapping[Name, Tensor]) -> dict[Name, Tap]:
+    """The last values before each non-linear node, which could hide a difference in them."""
+    # Of a layer and the bias that was merged into it, only the later is still a node's value.
+    finals = {place: position for position, place in places.items()}
+    named = defaultdict[int, list[Name]](list)
+    for name, value in values.items():
+        if value.tail is None:
+            named[value.node].append(name)
+    wanted = {len(model.nodes) - 1} if model.tail else set()
+    taps = {}
+    for place in range(len(model.nodes) - 1, 0, -1):
+        node, names = model.nodes[place], named[finals[place]] if place in wanted else []
+        whole = list(islice((name for name in reversed(names) if values[name].whole), 1))
+        for name in whole:
+            taps[name] = Tap(place, model.names[place], values[name].index.astype(np.int32))
+        if not isinstance(node, graph.Affine | graph.Sum) or (place in wanted and not whole):
+            wanted.update(sources(node))
+    return taps
 
 
 def _readers(draft: Draft, last: int) -> Counter[int]:
@@ -51,10 +108,11 @@ def _readers(draft: Draft, last: int) -> Counter[int]:
 
 def _compacted(
     draft: Draft, readers: Counter[int]
-) -> tuple[tuple[graph.Node, ...], tuple[str, ...]]:
+) -> tuple[tuple[graph.Node, ...], tuple[str, ...], dict[int, int]]:
     """The needed nodes, with each added constant as the bias of the layer before, if it is free.
 
-    Nothing else is merged, so that the nodes round as the file's operators do.
+    Nothing else is merged, so that the nodes round as the file's operators do. With the nodes
+    come their names, and the place among them of each of the draft's.
     """
     nodes: list[graph.Node] = []
     names: list[str] = []
@@ -68,15 +126,17 @@ def _compacted(
             free = isinstance(layer, graph.Affine) and layer.bias is None
             if free and readers[node.source] == 1 and draft.is_diagonal(node):
                 assert isinstance(layer, graph.Affine)
+                gain = max(layer.drift.gain, node.drift.gain)
+                drift = dataclasses.replace(layer.drift, bias=node.drift.bias, gain=gain)
                 nodes[place] = dataclasses.replace(
-                    layer, bias=node.bias, bias_error=node.bias_error
+                    layer, bias=node.bias, bias_error=node.bias_error, drift=drift
                 )
                 places[position] = place
                 continue
         places[position] = len(nodes)
         nodes.append(renumbered(node, places.__getitem__))
         names.append(draft.names[position])
-    return tuple(nodes), tuple(names)
+    return tuple(nodes), tuple(names), places
 
 
 def _layout_of_shape(shape: tuple[int, ...]) -> tuple[Layout, int | None]:

@@ -2,16 +2,15 @@
 
 import dataclasses
 from collections.abc import Sequence
-from math import inf
+from math import prod
 from typing import Any, Literal
 
 import numpy as np
 
 from elina_ext import graph
-from elina_ext.activations import Function
+from elina_ext.graph import Indices
 from eran_driver.loaders import limits
 from eran_driver.loaders.build import rounding
-from eran_driver.loaders.build.layers import reduce_max
 from eran_driver.loaders.build.rounding import Constant, Rounded, rounded
 from eran_driver.loaders.build.tensor import (
     ABSENT,
@@ -106,51 +105,23 @@ def constant(beside: Tensor, values: Constant) -> Tensor:
     return sparse(beside, in_order(bias.shape), np.empty((*bias.shape, 0), np.intp), bias=bias)
 
 
-def blurred(x: Tensor, slack: float) -> Tensor:
-    """Stands for any values within `slack` of x."""
+def blurred(x: Tensor, slack: Any, drift: Any = None) -> Tensor:
+    """Stands for any values within `slack` of x. A runtime's may be further by `drift`."""
     x = _affine(x, None, None)
-    node = x.draft.nodes[x.node]
+    node, order = x.draft.nodes[x.node], Order(x.index, x.grid)
     assert isinstance(node, graph.Sparse)
-    error = np.full(x.size, slack)
-    x.draft.nodes[x.node] = dataclasses.replace(node, bias=np.zeros(x.size), bias_error=error)
+    x.draft.nodes[x.node] = dataclasses.replace(
+        node,
+        bias=np.zeros(x.size),
+        bias_error=order.flat(slack),
+        drift=graph.Drift(bias=None if drift is None else order.flat(drift)),
+    )
     return x
 
 
-def activation(
-    x: Tensor, name: str, *parameters: Any, spelling: graph.Spelling | None = None
-) -> Tensor:
-    """The engine's activation of that name. A parameter may be an array that broadcasts to x."""
-    x = packed(x)
-    columns = [Order(x.index, x.grid).flat(np.asarray(value, np.float64)) for value in parameters]
-    # Each parameter's range is an interval, so the engine need only see the extremes.
-    for extreme in (np.min, np.max):
-        values = [float(extreme(column)) for column in columns]
-        try:
-            Function(name, values).estimate(0.0)
-        except ValueError:
-            raise Unsupported(f"{name} cannot be analysed with the parameters {values}") from None
-    if all((column == column[0]).all() for column in columns):
-        shared = tuple(float(column[0]) for column in columns)
-        node = graph.Activation(x.source, name, shared, spelling)
-    else:
-        node = graph.Activation(x.source, name, np.stack(columns, axis=1), spelling)
-    return Tensor(x.draft, x.draft.append(node, x.grid), x.index)
-
-
-def maximum(a: Value, b: Value) -> Tensor:
-    x, other = _tensor_first(a, b)
-    if isinstance(other, Tensor):
-        pair = concat([x[..., None], other.broadcast_to(x.shape)[..., None]], -1)
-        return reduce_max(pair, [-1])
-    floor = other.values if isinstance(other, Rounded) else other
-    return activation(x, "Clip", floor, inf) if np.any(floor) else activation(x, "Relu")
-
-
-def minimum(a: Value, b: Value) -> Tensor:
-    x, other = _tensor_first(a, b)
-    if isinstance(other, Tensor):
-        return negate(maximum(negate(x), negate(other)))
-    return activation(x, "Clip", -inf, other.values if isinstance(other, Rounded) else other)
+def amplified(x: Tensor, gain: float = 1.0) -> Tensor:
+    """x itself, which a runtime rounds, and may meanwhile scale up or down by `gain`."""
+    return _affine(x, Rounded(np.ones(()), gain=gain), None)
 
 
 def concat(parts: Sequence[Value], axis: int) -> Tensor:
@@ -177,8 +148,7 @@ def concat(parts: Sequence[Value], axis: int) -> Tensor:
     bias = None
     if not all(isinstance(part, Tensor) for part in parts):
         fixed = [rounded(np.zeros(p.shape) if isinstance(p, Tensor) else p) for p in parts]
-        values = np.concatenate([part.values for part in fixed], axis)
-        bias = Rounded(values, max(part.error for part in fixed))
+        bias = rounding.joined(fixed, axis)
     order = order_like(tensors[0], first.shape)
     terms = [
         sparse(part, order, reads(node)[..., None], bias=bias if place == 0 else None)
@@ -187,25 +157,35 @@ def concat(parts: Sequence[Value], axis: int) -> Tensor:
     return _sum(terms, order)
 
 
-def pad(
-    x: Tensor,
-    widths: Sequence[tuple[int, int]],
-    mode: Literal["constant", "reflect", "symmetric", "edge", "wrap"] = "constant",
-    value: Constant = 0.0,
-) -> Tensor:
-    """As numpy.pad, with (before, after) for each axis. A negative width crops."""
-    pairs = list(zip(x.shape, widths, strict=True))
-    x = x[tuple(slice(max(-a, 0), max(size - max(-b, 0), 0)) for size, (a, b) in pairs)]
+Padding = Literal["constant", "reflect", "symmetric", "edge", "wrap"]
+
+
+def framed(index: Indices, widths: Sequence[tuple[int, int]], mode: Padding) -> Indices:
+    """As numpy.pad, where a negative width crops first. A constant fill is `ABSENT`."""
+    pairs = zip(index.shape, widths, strict=True)
+    index = index[tuple(slice(max(-a, 0), max(size - max(-b, 0), 0)) for size, (a, b) in pairs)]
     grown = [(max(before, 0), max(after, 0)) for before, after in widths]
-    shape = tuple(size + sum(pair) for size, pair in zip(x.shape, grown, strict=True))
-    if shape == x.shape:
-        return x
-    order = order_like(x, shape)
-    if mode != "constant":
-        return x.moved(lambda index: np.pad(index, grown, mode))
-    reads = np.pad(x.index, grown, constant_values=ABSENT)
+    if not any(map(any, grown)):
+        return index
+    if mode == "constant":
+        return np.pad(index, grown, constant_values=ABSENT)
+    return np.pad(index, grown, mode)
+
+
+def pad(
+    x: Tensor, widths: Sequence[tuple[int, int]], mode: Padding = "constant", value: Constant = 0.0
+) -> Tensor:
+    """`widths` has (before, after) for each axis. A negative width crops."""
+    pairs = zip(x.shape, widths, strict=True)
+    grown = prod(size + max(a, 0) + max(b, 0) for size, (a, b) in pairs)
+    limits.require(grown, limits.LAYER_NEURONS, "neurons in one layer")
+    reads = framed(x.index, widths, mode)
+    if not (reads == ABSENT).any():
+        return dataclasses.replace(x, index=reads)
+    order = order_like(x, reads.shape)
     fill = rounded(value).moved(lambda values: np.where(reads == ABSENT, values, 0.0))
-    return sparse(x, order, reads[..., None], bias=fill if fill.values.any() else None)
+    zeros = fill.drift is None and not fill.values.any()
+    return sparse(x, order, reads[..., None], bias=None if zeros else fill)
 
 
 def softmax(x: Tensor, axis: int = -1, *, log: bool = False) -> Tensor:

@@ -38,13 +38,10 @@ def dense(x: Tensor, weights: Constant, bias: Constant | None = None) -> Tensor:
         reads = np.broadcast_to(x.index[..., None, :], (*shape, inputs))
         return sparse(x, order_like(x, shape), reads, matrix, offsets)
     x, order = packed(x), in_order(shape)
-    biases, bias_errors = order.bias(offsets)
     node = graph.Dense(
         source=x.source,
         weights=matrix.values.take(np.argsort(x.index, axis=None), axis=1),
-        weight_error=matrix.error,
-        bias=biases,
-        bias_error=bias_errors,
+        **order.affine(matrix, offsets),
     )
     return Tensor(x.draft, x.draft.append(node, order.grid, outputs * inputs), order.index)
 

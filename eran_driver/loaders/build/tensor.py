@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from elina_ext import graph
-from elina_ext.graph import Floats, Grid, Indices
+from elina_ext.graph import Grid, Indices
 from eran_driver.loaders import limits
 from eran_driver.loaders.build.rounding import Constant, Rounded
 from eran_driver.loaders.limits import Unsupported
@@ -37,6 +37,8 @@ class Draft:
         """The nodes that stand for one operation with a constant."""
         self.image: tuple[Layout, int] | None = None
         """The layout and channels of the input, once a window has shown them."""
+        self.erratic = False
+        """Whether runtimes may differ on the network's very structure, as on an index."""
         self._neurons = self._weights = 0
 
     def append(self, node: graph.Node, grid: Grid, weights: int = 0) -> int:
@@ -148,11 +150,18 @@ class Order:
         found[self.index] = spread
         return found
 
-    def bias(self, bias: Rounded | None) -> tuple[Floats | None, Floats | None]:
-        """A node's `bias` and `bias_error`."""
+    def affine(self, weights: Rounded, bias: Rounded | None) -> dict[str, Any]:
+        """The fields of `graph.Affine`, but for its source."""
+        drift = weights.weight_drift()
         if bias is None:
-            return None, None
-        return self.flat(bias.values), self.flat(bias.distances()) if bias.error else None
+            return {"weight_error": weights.error, "drift": drift}
+        strays = None if bias.drift is None else self.flat(bias.drift)
+        return {
+            "weight_error": weights.error,
+            "bias": self.flat(bias.values),
+            "bias_error": self.flat(bias.distances()) if bias.error else None,
+            "drift": dataclasses.replace(drift, bias=strays, gain=max(drift.gain, bias.gain)),
+        }
 
 
 def start(shape: Sequence[int]) -> Tensor:
@@ -215,16 +224,13 @@ def sparse(
     """Each element is its bias plus the sum of weights * neurons reads[*shape, terms] of x."""
     starts, columns, present = pattern(order, reads)
     weights = weights or Rounded(np.ones(()))
-    offsets, offset_errors = order.bias(bias)
     node = graph.Sparse(
         source=x.source,
         grid=order.grid,
         starts=starts,
         columns=columns,
         weights=order.flat(weights.values, reads.shape[-1])[present],
-        weight_error=weights.error,
-        bias=offsets,
-        bias_error=offset_errors,
+        **order.affine(weights, bias),
     )
     draft = x.draft
     position = draft.append(node, order.grid, len(columns))

@@ -50,12 +50,13 @@ class Window:
     def span(self, axis: int) -> int:
         return (self.kernel[axis] - 1) * self.dilations[axis] + 1
 
+    def slack(self, axis: int, size: int) -> int:
+        """The pixels that SAME's last window leaves over, or minus the padding that it needs."""
+        return (size - 1) % self.strides[axis] + 1 - self.span(axis)
+
     def same(self, x: Tensor, *, odd_first: bool = False) -> "Window":
         """With the padding that gives ceil(size / stride) outputs, as TensorFlow's SAME."""
-        rows, columns = (
-            max(self.span(axis) - (x.shape[axis + 1] - 1) % self.strides[axis] - 1, 0)
-            for axis in (0, 1)
-        )
+        rows, columns = (max(-self.slack(axis, x.shape[axis + 1]), 0) for axis in (0, 1))
         less, more = (rows // 2, columns // 2), (rows - rows // 2, columns - columns // 2)
         before, after = (more, less) if odd_first else (less, more)
         return dataclasses.replace(self, before=before, after=after)
@@ -93,13 +94,10 @@ def conv(
     order = in_order((1, *grid), grid)
     x = arranged(x, in_order(x.shape, input_grid))
     x.draft.regrid(x.node, input_grid)
-    biases, bias_errors = order.bias(None if bias is None else rounded(bias))
     node = graph.Conv(
         source=x.source,
         filters=np.ascontiguousarray(weights.values),
-        weight_error=weights.error,
-        bias=biases,
-        bias_error=bias_errors,
+        **order.affine(weights, None if bias is None else rounded(bias)),
         input_grid=input_grid,
         grid=grid,
         strides=window.strides,

@@ -4,17 +4,18 @@ A loader sends these operators through one `Formulas`. What the engine has no no
 product of two tensors) becomes a `Formula`, which waits for the rest of an activation.
 """
 
+import dataclasses
 from collections.abc import Iterator
 from math import inf
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from eran_driver.loaders import build
-from eran_driver.loaders.build import Rounded, Tensor
+from eran_driver.loaders.build import Constant, Tensor, rounding
 from eran_driver.loaders.build.elementwise import shape_of
 from eran_driver.loaders.formulas.algebra import Formula, Operand
-from eran_driver.loaders.formulas.drift import spelling
+from eran_driver.loaders.formulas.drift import outer_gains, spelling
 from eran_driver.loaders.formulas.forms import Match, recognise
 from eran_driver.loaders.formulas.rectifiers import leaky
 from eran_driver.loaders.limits import Unsupported
@@ -28,6 +29,9 @@ _BUILDERS: dict[str, Any] = {
     "Mul": build.multiply,
     "Div": build.divide,
     "Neg": build.negate,
+    "Identity": dataclasses.replace,
+    # A tail's own allowance covers one more rounding.
+    "Narrow": lambda x: dataclasses.replace(x) if x.tail else build.amplified(x),
 }
 _ACTIVATIONS = ("Tanh", "Sigmoid", "Softplus", "HardSigmoid", "Elu")
 _DEPTH = 16
@@ -62,6 +66,7 @@ class Formulas:
         The operators are Add, Sub, Mul, Div, Neg, Pow, Exp, Expm1, Log, Log1p, Erf, Erfc, Tanh,
         Sigmoid, Softplus, Elu(x, alpha), HardSigmoid(x, alpha, beta), Clip(x, min, max), Max, Min,
         Greater(a, b), GreaterOrEqual(a, b), Not and Where(condition, a, b). Truth is 1 or 0.
+        Identity is a cast that changes no value, and Narrow one from float64 to float32.
         """
         if operator in ("Max", "Min"):
             x, other = sorted(operands, key=lambda part: not isinstance(part, Tensor | Formula))
@@ -99,7 +104,8 @@ class Formulas:
         """The formula's tensor, or the operators in it that are at fault."""
         if found := self._match(formula):
             base, match = found
-            built = match.built_on(base, spelling(formula, base, self._recipes, match))
+            spelt = spelling(formula, base, self._recipes, match)
+            built = match.built_on(base, spelt, outer_gains(formula, base, self._recipes))
             return built.broadcast_to(formula.shape)
         faults: list[Formula] = []
         parts: list[Operand] = []
@@ -114,12 +120,11 @@ class Formulas:
 
     def _one_clip(self, x: Operand, *ends: Any) -> tuple[Operand, ...]:
         """A clip of a clip is one clip, with no rounding between them."""
-        low, high = (end.values if isinstance(end, Rounded) else end for end in ends)
-        low = np.minimum(low, high)
+        low, high = rounding.selected(np.minimum, *ends), ends[1]
         inner = self._recipes.get(x) if isinstance(x, Tensor) else x
         if isinstance(inner, Formula) and inner.operator == "Clip":
             x, *first = inner.operands
-            return x, *(np.clip(np.asarray(end, np.float64), low, high) for end in first)
+            return x, *(rounding.selected(np.clip, cast(Constant, end), low, high) for end in first)
         return x, low, high
 
     def _match(self, formula: Formula) -> tuple[Tensor, Match] | None:
@@ -161,11 +166,7 @@ def _plain(formula: Formula, operands: Any) -> Tensor | None:
     if operator in _ACTIVATIONS:
         return build.activation(x, operator, *rest)
     if operator == "Clip":
-        x = x.broadcast_to(formula.shape)
-        if np.all(rest[1] == inf) and not np.any(rest[0]):
-            return build.activation(x, "Relu")
-        unbounded = np.all(rest[0] == -inf) and np.all(rest[1] == inf)
-        return x if unbounded else build.activation(x, "Clip", *rest)
+        return build.clip(x.broadcast_to(formula.shape), *rest)
     if isinstance(x, Tensor) and x.tail is not None:
         if (operator, x.tail.name) == ("Log", "Softmax"):
             return Tensor(x.draft, x.node, x.index, Tail("LogSoftmax", x.tail.groups))

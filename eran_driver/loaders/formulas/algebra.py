@@ -150,6 +150,8 @@ class Expansion:
                 return number(self._sign(p + self(rest[0]) * -1) >= 0)
             case "Not":
                 return number(not p.constant)
+            case "Identity" | "Narrow":
+                return p
             case "Neg":
                 return p * -1
             case "Pow" if scalar(rest[0]) in (1, 2, 3):

@@ -25,6 +25,8 @@ from eran_driver.loaders.formulas.algebra import (
 )
 
 _HALF, _UNIT = Fraction(1, 2), Fraction(1)
+_SPARE_GAIN = 8.0
+"""The engine leaves this much room in every layer for a scale at either end (domains/enclose.c)."""
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,15 @@ class Match:
     stretch: Fraction = _UNIT
     slack: float = 0.0
 
-    def built_on(self, x: Tensor, spelling: Spelling) -> Tensor:
-        x = _scaled(x, self.stretch)
+    def built_on(self, x: Tensor, spelling: Spelling, gains: tuple[float, float]) -> Tensor:
+        """`gains` are those of the scales that the file begins and ends the formula with."""
+        x = _scaled(_exposed(x, gains[0]), self.stretch)
         x = build.activation(x, self.name, *self.parameters, spelling=spelling)
-        return _scaled(blurred(x, self.slack) if self.slack else x, self.scale)
+        return _exposed(_scaled(blurred(x, self.slack) if self.slack else x, self.scale), gains[1])
+
+
+def _exposed(x: Tensor, gain: float) -> Tensor:
+    return build.amplified(x, gain) if gain > _SPARE_GAIN else x
 
 
 def _scaled(x: Tensor, factor: Fraction) -> Tensor:

@@ -18,7 +18,7 @@ def leaky(formula: Formula, recipes: Recipes) -> Tensor | None:
     """Keras's PReLU, relu(x) - a * relu(-x), or max(x, a * x). `a` may differ between neurons."""
     for x, slopes in _readings(formula, recipes):
         if isinstance(x, Tensor):
-            return build.activation(x.broadcast_to(formula.shape), "LeakyRelu", slopes)
+            return build.leaky_relu(x.broadcast_to(formula.shape), slopes)
     return None
 
 

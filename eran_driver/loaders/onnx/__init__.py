@@ -5,10 +5,10 @@ import math
 from pathlib import Path
 from typing import Any
 
-from eran_driver.loaders import build
+from eran_driver.loaders import build, limits
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.onnx import proto, runtime
-from eran_driver.loaders.onnx.walk import Walk, needed
+from eran_driver.loaders.onnx.walk import Walk, label_of, needed
 from eran_driver.model import Model
 
 
@@ -24,15 +24,34 @@ def load(source: Any, input_size: int | None = None) -> Model:
     x = build.start((1, *shape[1:]) if batch > 1 else shape)
     x.draft.names[0] = feed.name
 
-    outputs = Walk(model, x, proto.dtype(feed.type.tensor_type.elem_type), batch).outputs(feed.name)
-    output = outputs[0]
+    walk = Walk(model, x, proto.dtype(feed.type.tensor_type.elem_type), batch)
+    outputs, names = walk.outputs(feed.name), [part.name for part in model.graph.output]
     if len(outputs) > 1:
-        output = build.concat([part.reshape(-1) for part in outputs], 0)
-        names = ", ".join(part.name for part in model.graph.output)
-        notes.append(f"the model's outputs ({names}) are flattened and joined in that order")
-    built = build.finish(output)
-    run, remarks = runtime.start(model, feed, shape, batch)
+        notes.append(
+            f"the model's outputs ({', '.join(names)}) are flattened and joined in that order"
+        )
+    built, taps = _finished(model.graph, outputs, walk.tensors)
+    del walk, outputs, x  # Their indices take as much memory as the runtime is about to.
+    run, remarks = runtime.start(model, feed, shape, batch, taps)
     return dataclasses.replace(built, runtime=run, notes=(*notes, *remarks))
+
+
+def _finished(
+    graph: Any, outputs: list[build.Tensor], values: dict[str, build.Tensor]
+) -> tuple[Model, dict[str, build.Tap]]:
+    makers = {name: label_of(node) for node in graph.node for name in node.output}
+    labels = [makers.get(part.name, f"the output {part.name!r}") for part in graph.output]
+    for label, part in zip(labels, outputs, strict=True):
+        if part.tail is not None and len(outputs) > 1:
+            raise Unsupported(
+                f"{label}: a {part.tail.name} must give the model's only output; export the model "
+                "with that output alone, or with its logits alone"
+            )
+    with limits.concerning(", ".join(labels)):
+        joined = outputs[0]
+        if len(outputs) > 1:
+            joined = build.concat([part.reshape(-1) for part in outputs], 0)
+        return build.finish_with_taps(joined, values)
 
 
 def _input(graph: Any) -> Any:

@@ -9,7 +9,7 @@ from eran_driver.loaders import build
 from eran_driver.loaders.formulas import Formula
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.onnx import folding
-from eran_driver.loaders.onnx.node import Item, Node, Table
+from eran_driver.loaders.onnx.node import Fixed, Item, Node, Table
 
 TABLE = Table()
 
@@ -26,6 +26,7 @@ _DEFAULTS: dict[str, dict[str, float]] = {
     "Mish": {},
     "Sign": {},
 }
+_FIRST_SELU = {"alpha": 1.6732, "gamma": 1.0507}
 
 
 @TABLE.add("Sqrt Equal And Or Floor Ceil Round")
@@ -52,7 +53,9 @@ def _comparison(node: Node) -> Item:
     operands = [node.operand(0), node.operand(1)]
     if node.operator.startswith("Less"):
         operands.reverse()
-    return node.apply(node.operator.replace("Less", "Greater"), *operands)
+    found = node.apply(node.operator.replace("Less", "Greater"), *operands)
+    node.context.types[found] = np.dtype(bool)
+    return found
 
 
 @TABLE.add("Sum Mean Max Min")
@@ -72,14 +75,35 @@ def _relu(node: Node) -> Item:
 
 @TABLE.add("Clip", "min max")
 def _clip(node: Node) -> Item:
-    low = node.fixed(1).array.reshape(()) if node.has(1) else node.get("min", -inf)
-    high = node.fixed(2).array.reshape(()) if node.has(2) else node.get("max", inf)
-    return node.apply("Clip", node.operand(), low, high)
+    ends = [_end(node, 1, "min", -1.0), _end(node, 2, "max", 1.0)]
+    if not node.constant:
+        low = -inf if ends[0] is None else ends[0].for_layer()
+        high = inf if ends[1] is None else ends[1].for_layer()
+        return node.apply("Clip", node.operand(), low, high)
+    found = node.fixed(0)
+    for end, operator in zip(ends, ("Max", "Min"), strict=True):
+        if end is not None:
+            found = folding.apply(node, operator, found, folding.cast(node, end, node.type()))
+    return found
+
+
+def _end(node: Node, place: int, name: str, sign: float) -> Fixed | None:
+    """One end of a Clip, if it has that end."""
+    if node.has(place):
+        return node.fixed(place).moved(lambda array: array.reshape(()))
+    if name in node.attributes:
+        return Fixed(np.array(node.get(name), np.float32))
+    # These opsets end at the greatest float32 by default, which a float64 can pass.
+    capped = 6 <= node.context.opset < 11 and node.type() == np.float64
+    return Fixed(np.array(sign * np.finfo(np.float32).max)) if capped else None
 
 
 def _activation(node: Node) -> Item:
     name = node.operator
-    parameters = [float(node.get(*entry)) for entry in _DEFAULTS[name].items()]
+    defaults = _FIRST_SELU if name == "Selu" and node.context.opset < 6 else _DEFAULTS[name]
+    parameters = [float(node.get(*entry)) for entry in defaults.items()]
+    if name == "LeakyRelu":
+        return build.leaky_relu(node.tensor(), *parameters)
     if name in ("Elu", "HardSigmoid"):
         return node.apply(name, node.operand(), *parameters)
     return build.activation(node.tensor(), name, *parameters)
@@ -104,7 +128,23 @@ def _swish(node: Node) -> Item:
 
 @TABLE.add("PRelu")
 def _prelu(node: Node) -> Item:
-    return build.activation(node.tensor(), "LeakyRelu", node.fixed(1).array)
+    slopes = node.fixed(1)
+    if node.context.opset < 7 and not _by_channel(node.shape(), slopes.shape):
+        raise Unsupported(
+            f"before opset 7 its slopes of shape {list(slopes.shape)} belong to the channels, "
+            "and runtimes broadcast them otherwise; export the model with opset 7 or higher"
+        )
+    if node.constant and node.type().kind != "f":
+        x = node.fixed(0).array
+        return Fixed(np.where(x < 0, x * slopes.array, x))
+    return build.leaky_relu(node.tensor(), slopes.for_layer())
+
+
+def _by_channel(shape: tuple[int, ...], slopes: tuple[int, ...]) -> bool:
+    """Whether numpy's broadcasting gives the slopes the places that they had before opset 7."""
+    first = len(shape) - len(slopes)
+    axes = [first + axis for axis, length in enumerate(slopes) if length > 1]
+    return axes in ([], [1]) or slopes in (shape, shape[1:], (1, *shape[1:]))
 
 
 @TABLE.add("Abs")

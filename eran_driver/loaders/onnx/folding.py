@@ -1,22 +1,23 @@
-"""Arithmetic on constants alone.
+"""Arithmetic on constants alone, in their own types.
 
-A result has the value that a runtime gives it, and an error that reaches the exact one. Integers
-and truth values, from which shapes are computed, are taken from the runtime's values as they are.
+A real result has an error that reaches the exact value, and a drift that reaches any runtime's.
+Integers and truth values, from which shapes are computed, have neither: they are what the file's
+types make them, and a node is refused where that is in doubt.
 """
 
+import dataclasses
 import functools
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from eran_driver.loaders import cells
+from eran_driver.loaders.cells import SAFETY, TINY, UNIT
 from eran_driver.loaders.limits import Unsupported
+from eran_driver.loaders.onnx import inexact
 from eran_driver.loaders.onnx.node import Fixed, Node
-
-_ALLOWANCE = 2.0**-46
-"""For the float64 arithmetic, and the elementary functions, that measure an error."""
 
 
 def _divide(a: Any, b: Any) -> Any:
@@ -27,19 +28,21 @@ def _chain(step: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     return lambda *arrays: functools.reduce(step, arrays)
 
 
-_MONOTONE: dict[str, Callable[..., Any]] = {
+_CORRECTLY_ROUNDED: dict[str, Callable[..., Any]] = {
     "Add": np.add,
     "Sub": np.subtract,
     "Mul": np.multiply,
     "Div": _divide,
-    "Pow": lambda base, power: np.power(base, power).astype(base.dtype),
     "Reciprocal": np.reciprocal,
     "Sqrt": np.sqrt,
+}
+_MONOTONE: dict[str, Callable[..., Any]] = _CORRECTLY_ROUNDED | {
+    "Pow": np.power,
     "Exp": np.exp,
     "Log": np.log,
     "Expm1": np.expm1,
     "Log1p": np.log1p,
-    "Erf": lambda x: np.vectorize(math.erf, otypes=[x.dtype])(x),
+    "Erf": cells.erf,
     "Tanh": np.tanh,
     "Sigmoid": lambda x: 1 / (1 + np.exp(-x)),
 }
@@ -67,83 +70,191 @@ _DISCRETE: dict[str, Callable[..., Any]] = {
     "Round": np.rint,
     "Sign": np.sign,
 }
-ELEMENTWISE = frozenset({*_MONOTONE, *_SELECTING, *_DISCRETE, "Mod"})
+ELEMENTWISE = frozenset({*_MONOTONE, *_SELECTING, *_DISCRETE, "Mod", "Sum", "Mean"})
+_WHOLE_LIMIT = 2.0**24
+"""Whole numbers below this are added and multiplied exactly, in any order."""
 
 
 def elementwise(node: Node) -> Fixed:
     parts = [node.fixed(place) for place in range(len(node.inputs))]
-    arrays = [part.array for part in parts]
     node.reserve(np.broadcast_shapes(*(part.shape for part in parts)))
-    name = node.operator
+    return apply(node, node.operator, *parts)
+
+
+@np.errstate(all="ignore")
+def apply(node: Node, name: str, *parts: Fixed) -> Fixed:
+    """One of `ELEMENTWISE`, as a step of this node."""
+    if name in ("Sum", "Mean"):
+        return _several(node, name, parts)
     function = (_MONOTONE | _SELECTING | _DISCRETE).get(name)
     function = function or (np.fmod if node.get("fmod", 0) else np.mod)
-    if len(arrays) != getattr(function, "nin", len(arrays)):
-        raise Unsupported(f"it has {len(arrays)} inputs")
-    with np.errstate(all="ignore"):
-        found = np.asarray(function(*arrays))
+    if len(parts) != getattr(function, "nin", len(parts)):
+        raise Unsupported(f"it has {len(parts)} inputs")
+    arrays = [part.array for part in parts]
+    kind = arrays[0].dtype
+    if name in ("Div", "Mod", "Reciprocal") and kind.kind != "f" and not arrays[-1].all():
+        raise Unsupported("it divides an integer by zero")
+    if name in _SELECTING:
+        return _selected(function(*arrays), parts)
+    if name not in _MONOTONE:
+        _require_clear(node, (lambda a, b: np.sign(a - b)) if name == "Equal" else function, parts)
+        return Fixed(np.asarray(function(*arrays)))
+    if kind.kind == "f":
+        return _real(name, parts)
+    found = np.asarray(function(*arrays))
     if found.dtype.kind != "f":
-        return Fixed(found)
-    if name in _MONOTONE:
-        return Fixed(found, _error(found, function, parts))
-    worst = max(part.error for part in parts)
-    return Fixed(found, worst if name in _SELECTING else 0.0)
+        return Fixed(found.astype(kind))
+    real = _real(name, [cast(node, part, np.dtype(np.float64)) for part in parts])
+    return cast(node, real, kind)
 
 
-def cast(x: Fixed, kind: np.dtype[Any]) -> Fixed:
-    with np.errstate(all="ignore"):
-        found = x.array.astype(kind)
-        unchanged = np.array_equal(found.astype(x.array.dtype), x.array)
+def _selected(found: Any, parts: Sequence[Fixed]) -> Fixed:
+    """A result that moves no further than its operands do."""
+    drifts = [part.drift for part in parts if part.drift is not None]
+    drift = np.broadcast_to(_chain(np.maximum)(*drifts), np.shape(found)) if drifts else None
+    error, settled = max(part.error for part in parts), all(part.settled for part in parts)
+    return Fixed(np.asarray(found), error, drift, settled)
+
+
+def _real(name: str, parts: Sequence[Fixed]) -> Fixed:
+    function, kind = _MONOTONE[name], parts[0].array.dtype
+    # For the basic operations, rounding float64's result again gives the type's own.
+    wide = [part.array.astype(np.float64) for part in parts]
+    nearest = np.asarray(function(*wide))
+    found = nearest.astype(kind)
+    correct = name in _CORRECTLY_ROUNDED or (
+        name == "Pow" and _is_exact_power(wide[0], wide[1], nearest)
+    )
+    settled = correct and all(map(inexact.is_sure, [*parts, Fixed(found)])) and kind != np.float16
+    error = inexact.error(found, function, parts)
+    return Fixed(found, error, inexact.drift(found, name, parts), settled)
+
+
+def _is_exact_power(base: Any, exponent: Any, found: Any) -> bool:
+    """A whole power or square root of a whole number, which a runtime's `pow` hits exactly."""
+    plain = (exponent % 1 == 0) | ((exponent == 0.5) & (found * found == base))
+    return _is_whole(base) and _is_whole(found) and bool(plain.all())
+
+
+def _is_whole(array: Any) -> bool:
+    return bool(((array % 1 == 0) & (np.abs(array) < _WHOLE_LIMIT)).all())
+
+
+def _several(node: Node, name: str, parts: Sequence[Fixed]) -> Fixed:
+    found = functools.reduce(functools.partial(apply, node, "Add"), parts)
+    if len(parts) > 2 and found.array.dtype.kind == "f":  # A runtime may add them in any order.
+        shape = found.shape
+        node.reserve([len(parts), *shape])
+        rows = [part.moved(lambda array: np.broadcast_to(array, shape)[None]) for part in parts]
+        free = reduce(joined(rows, 0), "Sum", axis=0)
+        drift = free.drift + np.abs(free.array.astype(np.float64) - found.array)
+        found = dataclasses.replace(found, drift=drift, settled=free.settled)
+    count = Fixed(np.array(len(parts), found.array.dtype))
+    return apply(node, "Div", found, count) if name == "Mean" else found
+
+
+def _require_clear(node: Node, step: Callable[..., Any], parts: Sequence[Fixed]) -> None:
+    """For a function with jumps: refuses operands that may lie on either side of one."""
+    if all(map(inexact.is_sure, parts)):
+        return
+    if not inexact.is_steady(step, parts, runtime=False):
+        raise Unsupported(
+            "it compares or rounds a computed constant that lies at a step, which runtimes may "
+            "put on either side; store the result in the model"
+        )
+    if not inexact.is_steady(step, parts, runtime=True):
+        node.context.input.draft.erratic = True
+
+
+@np.errstate(all="ignore")
+def cast(node: Node, x: Fixed, kind: np.dtype[Any]) -> Fixed:
+    found, source = x.array.astype(kind), x.array.dtype
     if kind.kind != "f":
+        if source.kind == "f":
+            _require_clear(node, np.sign if kind.kind == "b" else np.trunc, [x])
+            if kind.kind != "b" and not np.array_equal(found, np.trunc(x.array)):
+                raise Unsupported(f"it casts a value that the type {kind} cannot hold")
         return Fixed(found)
-    return Fixed(found, x.error if unchanged else _error(found, np.positive, [x]))
+    unchanged = source == kind or np.array_equal(found.astype(source), x.array)
+    if unchanged and (x.drift is None or kind.itemsize >= source.itemsize):
+        return dataclasses.replace(x, array=found)
+    error = x.error if unchanged else inexact.error(found, np.positive, [x])
+    settled = x.settled and kind != np.float16
+    return Fixed(found, error, inexact.drift(found, "Cast", [x]), settled)
 
 
-def _error(found: Any, function: Callable[..., Any], parts: Sequence[Fixed]) -> float:
-    if not all(part.error < 0.5 for part in parts):
-        return math.inf
-    try:
-        with np.errstate(all="raise"):
-            ends = []
-            for part in parts:
-                wide, reach = part.array.astype(np.float64), part.error + _ALLOWANCE
-                ends.append([wide * (1 - reach), wide * (1 + reach)] if part.error else [wide])
-            corners = [function(*corner) for corner in itertools.product(*ends)]
-    except FloatingPointError:
-        return math.inf
-    return max(_relative(found, exact, np.abs(exact) * _ALLOWANCE) for exact in corners)
+def joined(parts: Sequence[Fixed], axis: int) -> Fixed:
+    drift = None
+    if any(part.drift is not None for part in parts):
+        each = [np.zeros(part.shape) if part.drift is None else part.drift for part in parts]
+        drift = np.concatenate(each, axis)
+    found = np.concatenate([part.array for part in parts], axis)
+    return Fixed(found, max(p.error for p in parts), drift, all(p.settled for p in parts))
 
 
-def _relative(found: Any, exact: Any, doubt: Any) -> float:
-    """Bounds |truth - found| / |found|, where the truth is within `doubt` of `exact`."""
-    with np.errstate(all="ignore"):
-        distance = np.abs(exact - found) + doubt
-        ratios = np.where(distance == 0, 0.0, distance / np.abs(found))
-    worst = float(ratios.max(initial=0.0)) * (1 + _ALLOWANCE)
-    return math.inf if math.isnan(worst) else worst
+def reduce(x: Fixed, kind: str, **how: Any) -> Fixed:
+    """`kind` is Max, Min, Sum, Mean, Prod or L2, and `how` has numpy's `axis` and `keepdims`."""
+    if kind in ("Max", "Min"):
+        drift = None if x.drift is None else np.asarray(x.drift.max(**how))
+        found = np.asarray(getattr(x.array, kind.lower())(**how))
+        return dataclasses.replace(x, array=found, drift=drift)
+    real = x.array.dtype.kind == "f"
+    if kind == "Prod" and real:
+        raise Unsupported("it is supported only on integers")
+
+    def function(array: Any) -> Any:
+        if kind == "L2":
+            return np.sqrt(np.square(array, dtype=np.float64).sum(**how))
+        found = np.asarray(array.prod(**how) if kind == "Prod" else array.sum(**how))
+        count = array.size // max(found.size, 1)
+        return _divide(found, found.dtype.type(count)) if kind == "Mean" else found
+
+    return _summed(function, kind, x)
 
 
-def summing(function: Callable[..., Any], *parts: Fixed) -> Fixed:
+def matmul(a: Fixed, b: Fixed) -> Fixed:
+    return _summed(np.matmul, "MatMul", a, b)
+
+
+def _summed(function: Callable[..., Any], name: str, *parts: Fixed) -> Fixed:
     """A sum, a mean, a norm or a matrix product, whose error follows the magnitudes summed."""
     kind = parts[0].array.dtype
     if kind.kind != "f":
-        return Fixed(np.asarray(function(*(part.array for part in parts))).astype(kind))
+        with np.errstate(all="raise"):
+            return Fixed(np.asarray(function(*(part.array for part in parts))).astype(kind))
     wide = [part.array.astype(np.float64) for part in parts]
     with np.errstate(all="raise"):
-        exact, magnitudes = function(*wide), function(*map(np.abs, wide))
-    inherited = math.prod(1 + part.error + _ALLOWANCE for part in parts) - 1
-    terms = parts[0].shape[-1] if len(parts) > 1 else parts[0].array.size
-    found = np.asarray(exact).astype(kind)
-    doubt = magnitudes * (inherited + terms * 2.0**-51)
-    return Fixed(found, _relative(found, exact, doubt))
+        exact, magnitudes = np.asarray(function(*wide)), function(*map(np.abs, wide))
+    terms = parts[0].shape[-1] if name == "MatMul" else parts[0].array.size // max(exact.size, 1)
+    with np.errstate(all="ignore"):
+        found = exact.astype(kind)
+        whole = name in ("Sum", "MatMul") and kind != np.float16
+        whole = whole and all(part.settled for part in parts)
+        whole = whole and all(map(_is_whole, [*wide, magnitudes]))
+        inherited = math.prod(1 + part.error + inexact.ALLOWANCE for part in parts) - 1
+        error = inexact.relative(found, exact, magnitudes * (inherited + terms * 2.0**-51))
+
+        most = function(*(np.abs(a) + inexact.radius(p) for a, p in zip(wide, parts, strict=True)))
+        share = (terms + 4) * max(UNIT, float(np.finfo(kind).eps) / 2)
+        flushed = 2 * (terms + 1) * max(TINY, float(np.finfo(kind).smallest_subnormal))
+        # A mean divides, and a norm takes its root, only after the sum.
+        before = most * most if name == "L2" else most * terms if name == "Mean" else most
+        lost = math.sqrt(flushed) if name == "L2" else flushed
+        drift = (most - magnitudes + most * share / (1 - share) + lost) * SAFETY
+        bounded = (before < inexact.ceiling(kind)) & (share < 0.5)
+        drift = np.where(bounded, drift + np.abs(exact - found), np.inf)
+    return Fixed(found, error, drift, whole)
 
 
 def steps(node: Node) -> Fixed:
     """Range."""
-    start, limit, delta = (node.fixed(place).array.reshape(()) for place in range(3))
+    parts = [node.fixed(place) for place in range(3)]
+    start, limit, delta = (part.array.reshape(()) for part in parts)
     count = max(math.ceil((limit.item() - start.item()) / delta.item()), 0)
     node.reserve([count])
     found = start + np.arange(count, dtype=start.dtype) * delta
-    whole = start % 1 == 0 and delta % 1 == 0 and np.abs(found).max(initial=0) < 2**24
-    if start.dtype.kind == "f" and not whole:
-        raise Unsupported("it counts in steps that are rounded")
+    if start.dtype.kind == "f":
+        if not (all(map(_is_whole, (start, delta, found))) and parts[0].settled & parts[2].settled):
+            raise Unsupported("it counts in steps that are rounded")
+        _require_clear(node, lambda end: np.ceil((end - start) / delta), parts[1:2])
     return Fixed(found)

@@ -27,12 +27,14 @@ def _matmul(node: Node) -> Item:
         return build.matmul(node.value(0), node.value(1))
     a, b = node.shape(0), node.shape(1)
     node.reserve((*np.broadcast_shapes(a[:-2], b[:-2]), *a[-2:-1], *b[1:][-1:]))
-    return folding.summing(np.matmul, node.fixed(0), node.fixed(1))
+    return folding.matmul(node.fixed(0), node.fixed(1))
 
 
 @TABLE.add("Gemm", "alpha beta transA transB")
 def _gemm(node: Node) -> Item:
     _one_constant_factor(node)
+    if node.constant and node.type().kind != "f":
+        return _integer_gemm(node)
     varying = int(node.varies(1))
     # A . B is the transpose of B' . A', so either way the tensor has one row for each result.
     x, weights = node.tensor(varying), node.weights(1 - varying)
@@ -56,6 +58,18 @@ def _gemm(node: Node) -> Item:
     if isinstance(term, Tensor):
         return build.add(found, term if beta == 1 else build.multiply(term, beta))
     return found
+
+
+def _integer_gemm(node: Node) -> Fixed:
+    alpha, beta = node.get("alpha", 1.0), node.get("beta", 1.0)
+    if alpha % 1 or beta % 1:
+        raise Unsupported("it scales integers by a fraction, which runtimes round differently")
+    a, b = (
+        node.fixed(place).array.swapaxes(-1, -2) if node.get(flag, 0) else node.fixed(place).array
+        for place, flag in enumerate(("transA", "transB"))
+    )
+    node.reserve((*a.shape[:-1], b.shape[-1]))
+    return Fixed(int(alpha) * (a @ b) + (int(beta) * node.fixed(2).array if node.has(2) else 0))
 
 
 def _one_or_two_axes(count: int) -> None:
@@ -94,7 +108,17 @@ def _window(node: Node, image: Tensor, kernel: list[int]) -> build.Window:
         after=pair(pads[rank:], 0),
         ceil=bool(node.get("ceil_mode", 0)),
     )
-    return window.same(image, odd_first=mode == "SAME_LOWER") if "SAME" in mode else window
+    if "SAME" not in mode:
+        return window
+    # Where the windows leave pixels over, the standard starts at the first pixel, and onnxruntime
+    # skips half of those that are over: for SAME_LOWER, half of one fewer.
+    slack = max(window.slack(axis, image.shape[axis + 1]) for axis in (0, 1))
+    if slack - (mode == "SAME_LOWER") >= 2:
+        raise Unsupported(
+            f"with auto_pad={mode} and a stride so much larger than its kernel, onnxruntime and "
+            "the standard place its windows differently; give explicit pads"
+        )
+    return window.same(image, odd_first=mode == "SAME_LOWER")
 
 
 @TABLE.add("Conv", f"{_WINDOW} group")
@@ -164,20 +188,10 @@ def _reduce(node: Node) -> Item:
     if not axes:
         axes = [] if node.get("noop_with_empty_axes", 0) else list(range(len(x.shape)))
     if isinstance(x, Fixed):
-        return _reduce_constant(x, kind, axis=tuple(axes), keepdims=keep)
+        return folding.reduce(x, kind, axis=tuple(axes), keepdims=keep)
     if not axes:
         return x
     if kind == "Min":
         return build.negate(build.reduce_max(build.negate(x), axes, keep))
     reducers = {"Sum": build.reduce_sum, "Mean": build.reduce_mean, "Max": build.reduce_max}
     return reducers[kind](x, axes, keep)
-
-
-def _reduce_constant(x: Fixed, kind: str, **how: Any) -> Fixed:
-    if kind in ("Max", "Min"):
-        return x.moved(lambda array: getattr(array, kind.lower())(**how))
-    if kind == "L2":
-        return folding.summing(lambda array: np.sqrt(np.square(array).sum(**how)), x)
-    if kind == "Prod" and x.array.dtype.kind == "f":
-        raise Unsupported("it is supported only on integers")
-    return folding.summing(lambda array: getattr(array, kind.lower())(**how), x)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from elina_ext.graph import Floats
 from eran_driver.loaders import build, limits
 from eran_driver.loaders.build import Rounded, Tensor
 from eran_driver.loaders.formulas import Formula, Formulas, Operand
@@ -16,23 +17,35 @@ from eran_driver.loaders.limits import Unsupported
 
 @dataclass(frozen=True, eq=False)
 class Fixed:
-    """A constant of the graph, with the type and value that a runtime gives it."""
+    """A constant of the graph, in its own type."""
 
     array: NDArray[Any]
     error: float = 0.0
     """Bounds |exact - array| / |array|, for one computed from others. It may be infinite."""
+    drift: Floats | None = None
+    """For such a one, bounds |any runtime's value - array|, element by element."""
+    settled: bool = True
+    """Whether the file's types leave a runtime no choice about its value."""
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.array.shape
 
+    @property
+    def exact(self) -> bool:
+        return not self.error and self.drift is None
+
     def moved(self, move: Callable[[NDArray[Any]], Any]) -> "Fixed":
-        return Fixed(np.asarray(move(self.array)), self.error)
+        """After any numpy operation that only moves, drops, repeats or negates elements."""
+        drift = None if self.drift is None else np.abs(move(self.drift))
+        return Fixed(np.asarray(move(self.array)), self.error, drift, self.settled)
 
     def for_layer(self) -> build.Constant:
         if not self.error < 0.5:
             raise Unsupported("a constant that it reads is lost in the rounding of its subgraph")
-        return Rounded(self.array.astype(np.float64), self.error) if self.error else self.array
+        if self.exact:
+            return self.array
+        return Rounded(self.array.astype(np.float64), self.error, self.drift)
 
 
 Item = Fixed | Tensor | Formula
@@ -48,6 +61,7 @@ class Context:
 
     input: Tensor
     dtype: np.dtype[Any]
+    """The input's."""
     opset: int
     batch: int
     """The fixed batch of the file, where one sample of it is analysed; otherwise 1."""
@@ -56,6 +70,18 @@ class Context:
     """The tensors of each sequence, under the empty constant that stands for it."""
     hidden: set[Item] = field(default_factory=set)
     """Stand-ins for what follows a refused node. Their shapes mean nothing."""
+    types: dict[Item, np.dtype[Any]] = field(default_factory=dict)
+    """Of the values that are computed from the input."""
+
+    def type_of(self, item: Item) -> np.dtype[Any]:
+        return item.array.dtype if isinstance(item, Fixed) else self.types.get(item, self.dtype)
+
+    def inherit_types(self, inputs: Sequence[Item | None], results: Sequence[Item]) -> None:
+        """Results that were given no type have that of the first real input."""
+        kinds = [self.type_of(item) for item in inputs if item is not None]
+        for item in results:
+            if not isinstance(item, Fixed) and item is not self.input:
+                self.types.setdefault(item, next((k for k in kinds if k.kind == "f"), kinds[0]))
 
 
 @dataclass(frozen=True)
@@ -102,8 +128,15 @@ class Node:
 
     def tensor(self, place: int = 0) -> Tensor:
         """An input as neurons, even if it is constant."""
-        found = self.value(place)
-        return found if isinstance(found, Tensor) else build.constant(self.context.input, found)
+        found = self.item(place)
+        if isinstance(found, Tensor):
+            return found
+        if found.array.dtype not in (np.float32, np.float64):
+            raise Unsupported(f"it is not supported on constants of the type {found.array.dtype}")
+        return build.constant(self.context.input, found.for_layer())
+
+    def type(self, place: int = 0) -> np.dtype[Any]:
+        return self.context.type_of(self._input(place))
 
     def fixed(self, place: int) -> Fixed:
         found = self._input(place)

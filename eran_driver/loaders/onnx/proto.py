@@ -79,7 +79,8 @@ def _parsed(data: bytes, folder: Path | None) -> Any:
     for owner in (model.graph, *model.functions):
         for tensor in _tensors(owner):
             if tensor.data_location == tensor.EXTERNAL:
-                room -= _embed(tensor, folder, room)
+                with limits.concerning(f"the weight {tensor.name!r}"):
+                    room -= _embed(tensor, folder, room)
     return model
 
 
@@ -137,7 +138,7 @@ def _count(tensor: Any) -> int:
     if min(tensor.dims, default=0) < 0:
         raise Unsupported(f"the weight {tensor.name!r} has a negative size")
     count: int = prod(tensor.dims)
-    limits.require(count, limits.WEIGHTS, f"values in {tensor.name!r}")
+    limits.require(count, limits.WEIGHTS, f"values in the weight {tensor.name!r}")
     return count
 
 
@@ -146,7 +147,9 @@ def array(tensor: Any) -> NDArray[Any]:
     stored = getattr(tensor, _TYPES[tensor.data_type][1])
     raw = tensor.raw_data
     if (len(raw) / kind.itemsize if raw else len(stored)) != count:
-        raise Unsupported(f"the data of {tensor.name!r} does not fill {list(tensor.dims)}")
+        raise Unsupported(
+            f"the data of the weight {tensor.name!r} does not fill {list(tensor.dims)}"
+        )
     if raw:
         values = np.frombuffer(raw, kind)
     elif tensor.data_type == FLOAT16:

@@ -1,15 +1,17 @@
 """Runs a model as its users do."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from elina_ext.graph import Floats
+from eran_driver.loaders.build import Tap
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.onnx import proto
-from eran_driver.loaders.onnx.walk import STANDARD_DOMAINS, needed
-from eran_driver.model import Runtime
+from eran_driver.loaders.onnx.opsets import STANDARD_DOMAINS
+from eran_driver.loaders.onnx.walk import needed
+from eran_driver.model import Runtime, Trace, Traced
 
 # onnxruntime lags behind the onnx package. No supported operator has changed its meaning since
 # these versions, so a newer model is also offered to it under their numbers.
@@ -17,21 +19,45 @@ _IR_VERSION = 10
 _OPSETS = (24, 21)
 
 
-def start(model: Any, feed: Any, shape: tuple[int, ...], batch: int) -> tuple[Runtime, list[str]]:
+def start(
+    model: Any, feed: Any, shape: tuple[int, ...], batch: int, taps: Mapping[str, Tap]
+) -> tuple[Runtime, list[str]]:
     """The runtime, and notes on it. A sample is the first of a fixed batch, and the rest is 0."""
     name, kind = feed.name, proto.dtype(feed.type.tensor_type.elem_type)
     _trim(model, name, feed.type.tensor_type.elem_type)
+    ends = [output.name for output in model.graph.output]
+    for hidden in taps:
+        if hidden not in ends:
+            model.graph.output.add(name=hidden)
 
     def runner(session: Any) -> Runtime:
-        def one(point: Floats) -> Floats:
-            given = np.zeros((batch, point.size), kind)
-            with np.errstate(all="ignore"):
-                given[0] = point
-                outputs = session.run(None, {name: given.reshape(shape)})
-            return np.concatenate([np.reshape(part, (batch, -1))[0] for part in outputs])
+        def fetch(points: Floats, names: list[str]) -> dict[str, list[Any]]:
+            found: dict[str, list[Any]] = {key: [] for key in names}
+            for point in points:
+                given = np.zeros((batch, point.size), kind)
+                with np.errstate(all="ignore"):
+                    given[0] = point
+                    values = session.run(list(found), {name: given.reshape(shape)})
+                for column, value in zip(found.values(), values, strict=True):
+                    column.append(np.asarray(value))
+            return found
 
-        one(np.zeros(int(np.prod(shape)) // batch))
-        return lambda points: np.array([one(point) for point in points], dtype=np.float64)
+        def joined(found: dict[str, list[Any]], count: int) -> Floats:
+            parts = [np.reshape(found[end], (count, batch, -1))[:, 0] for end in ends]
+            return np.concatenate(parts, axis=1, dtype=np.float64)
+
+        def trace(points: Floats) -> Trace:
+            found = fetch(points, [*ends, *taps])
+            hidden = {}
+            for key, tap in taps.items():
+                if batch == 1:
+                    hidden[tap.node] = tap.neurons(found[key])
+                elif _has_batch_first(found[key][0].shape, tap.index.shape, batch):
+                    hidden[tap.node] = tap.neurons([value[0] for value in found[key]])
+            return Trace(hidden, joined(found, len(points)))
+
+        fetch(np.zeros((1, int(np.prod(shape)) // batch)), ends)
+        return Traced(lambda points: joined(fetch(points, ends), len(points)), trace)
 
     try:
         return _onnxruntime(model, runner), []
@@ -46,6 +72,10 @@ def start(model: Any, feed: Any, shape: tuple[int, ...], batch: int) -> tuple[Ru
             f"onnxruntime cannot run it, so the import cannot be checked: {complaint}"
         ) from None
     return run, [f"onnx's reference evaluator stands in for onnxruntime, which says: {complaint}"]
+
+
+def _has_batch_first(theirs: tuple[int, ...], ours: tuple[int, ...], batch: int) -> bool:
+    return ours[:1] == (1,) and theirs == (batch, *ours[1:])
 
 
 def _trim(model: Any, feed: str, kind: int) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from eran_driver.loaders import build, limits
+from eran_driver.loaders.build.elementwise import framed
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.onnx import folding, proto
 from eran_driver.loaders.onnx.node import Fixed, Item, Node, Table
@@ -57,17 +58,17 @@ def _dropout(node: Node) -> Item:
 
 @TABLE.add("Cast CastLike", "to saturate round_mode")
 def _cast(node: Node) -> Item:
-    if node.operator == "Cast":
-        kind = proto.dtype(node.get("to"))
-    else:
-        like = node.inputs[1]
-        kind = like.array.dtype if isinstance(like, Fixed) else node.context.dtype
+    kind = proto.dtype(node.get("to")) if node.operator == "Cast" else node.type(1)
     x = _same(node)
     if isinstance(x, Fixed):
-        return folding.cast(x, kind)
+        return folding.cast(node, x, kind)
     if kind not in (np.float32, np.float64):
         raise Unsupported(f"it casts values that depend on the input to the type {kind}")
-    return x
+    if kind == node.type():
+        return x
+    found = node.apply("Narrow" if node.type() == np.float64 else "Identity", x)
+    node.context.types[found] = kind
+    return found
 
 
 @TABLE.add("Reshape", "allowzero")
@@ -185,14 +186,17 @@ def _concat(node: Node) -> Item:
     node.reserve([sum(prod(node.shape(place)) for place in places)])
     if not node.constant:
         return build.concat([node.value(place) for place in places], axis)
-    parts = [node.fixed(place) for place in places]
-    return Fixed(np.concatenate([p.array for p in parts], axis), max(p.error for p in parts))
+    return folding.joined([node.fixed(place) for place in places], axis)
 
 
 @TABLE.add("Pad", "mode pads value")
 def _pad(node: Node) -> Item:
+    return padded(node, node.choice("mode", "constant", "reflect", "edge", "wrap"))
+
+
+def padded(node: Node, mode: Any) -> Item:
+    """Pad, in any of numpy's modes."""
     x, pads = node.item(), node.required(1, "pads")
-    mode = node.choice("mode", "constant", "reflect", "edge", "wrap")
     axes = node.integers(3) or range(len(x.shape))
     widths = [(0, 0)] * len(x.shape)
     for axis, before, after in zip(axes, pads[: len(axes)], pads[len(axes) :], strict=True):
@@ -202,10 +206,14 @@ def _pad(node: Node) -> Item:
     )
     fill = node.fixed(2) if node.has(2) else Fixed(np.array(node.get("value", 0.0)))
     fill = fill.moved(lambda array: array.reshape(()))
-    if isinstance(x, Fixed) and min(pads, default=0) >= 0:
-        extra: Any = {"constant_values": fill.array} if mode == "constant" else {}
-        return Fixed(np.pad(x.array, widths, mode, **extra), max(x.error, fill.error))
-    return build.pad(node.tensor(), widths, mode, fill.for_layer())
+    if not isinstance(x, Fixed):
+        return build.pad(x, widths, mode, fill.for_layer())
+    # The fill goes last, which is where the places that read nothing point.
+    pool = folding.joined(
+        [x.moved(np.ravel), folding.cast(node, fill, node.type()).moved(np.ravel)], 0
+    )
+    places = framed(np.arange(x.array.size).reshape(x.shape), widths, mode)
+    return pool.moved(lambda array: array[places])
 
 
 @TABLE.add("DepthToSpace SpaceToDepth", "blocksize mode")

@@ -1,6 +1,7 @@
 """Runs a graph on symbolic tensors, and collects every node that it cannot take."""
 
 import collections
+import dataclasses
 import graphlib
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
 from math import prod
@@ -12,10 +13,10 @@ from eran_driver.loaders import limits
 from eran_driver.loaders.build import Tensor
 from eran_driver.loaders.formulas import Formula, Unrecognised, reason
 from eran_driver.loaders.limits import Unsupported
-from eran_driver.loaders.onnx import arithmetic, folding, layers, proto, shapes
+from eran_driver.loaders.onnx import arithmetic, folding, layers, opsets, proto, shapes
 from eran_driver.loaders.onnx.node import Context, Fixed, Hidden, Item, Node
+from eran_driver.loaders.onnx.opsets import STANDARD_DOMAINS
 
-STANDARD_DOMAINS = ("", "ai.onnx")
 OPERATORS = arithmetic.TABLE | layers.TABLE | shapes.TABLE
 
 _NESTING = 32
@@ -24,6 +25,20 @@ _MALFORMED = (ValueError, IndexError, TypeError, AttributeError, ArithmeticError
 
 Scope = MutableMapping[str, Item | None]
 """None stands for a constant that could not be computed."""
+
+
+def run(node: Node) -> Sequence[Item]:
+    """The results of one of `OPERATORS`."""
+    folds = node.constant and node.operator in folding.ELEMENTWISE
+    found = folding.elementwise(node) if folds else OPERATORS[node.operator].run(node)
+    results = found if isinstance(found, Sequence) else [found]
+    node.context.inherit_types(node.inputs, results)
+    return results
+
+
+def label_of(message: Any) -> str:
+    """How a message names a node."""
+    return f"{message.op_type} {message.name or next(filter(None, message.output), '')!r}"
 
 
 def _reads(node: Any) -> Iterator[str]:
@@ -55,26 +70,31 @@ def needed(nodes: Sequence[Any], outputs: Iterable[str]) -> tuple[list[Any], set
     if any(source >= place for place in order for source in earlier[place]):
         try:
             order = list(graphlib.TopologicalSorter({p: earlier[p] for p in order}).static_order())
-        except graphlib.CycleError:
-            raise Unsupported("its graph has a cycle") from None
+        except graphlib.CycleError as error:
+            member = label_of(nodes[error.args[1][0]])
+            raise Unsupported(f"its graph has a cycle, through {member}") from None
     return [nodes[place] for place in order], names
 
 
 class Walk:
     def __init__(self, model: Any, x: Tensor, dtype: np.dtype[Any], batch: int) -> None:
-        versions = [e.version for e in model.opset_import if e.domain in STANDARD_DOMAINS]
-        if not versions:
-            raise Unsupported("it imports no standard ONNX operator set")
         self._model = model
-        self._context = Context(x, dtype, versions[0], batch)
+        self._context = Context(x, dtype, opsets.imported(model), batch)
         self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         self._refusals: dict[str, str] = {}
         self._places: dict[str, int] = {}
         self._nodes = self._values = self._depth = 0
+        self._scope: Scope = {}
+
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        """After `outputs`: the values of the main graph that are neurons."""
+        return {name: item for name, item in self._scope.items() if isinstance(item, Tensor)}
 
     def outputs(self, feed: str) -> list[Tensor]:
         """The graph's outputs. Raises one `Unsupported` that lists every refused node."""
-        found = self._graph(self._model.graph, {feed: self._context.input}, {})
+        self._scope[feed] = self._context.input
+        found = self._graph(self._model.graph, self._scope, {})
         tensors = []
         for entry, item in zip(self._model.graph.output, found, strict=True):
             if isinstance(item, Fixed):
@@ -94,7 +114,8 @@ class Walk:
         _, names = needed(graph.node, outputs)
         for tensor in graph.initializer:
             if tensor.name in names:
-                scope[tensor.name] = Fixed(proto.array(tensor))
+                with limits.concerning(f"the weight {tensor.name!r}"):
+                    scope[tensor.name] = Fixed(proto.array(tensor))
         return self._body(graph.node, outputs, scope, given)
 
     def _body(
@@ -107,9 +128,8 @@ class Walk:
         for message in order:
             self._nodes += 1
             limits.require(self._nodes, limits.NODES, "nodes")
-            limits.require(self._values, limits.WEIGHTS, "values in the results of its nodes")
-            name = message.name or next(filter(None, message.output))
-            label = f"{message.op_type} {name!r}"
+            label = label_of(message)
+            limits.require(self._values, limits.WEIGHTS, f"values, in the results before {label},")
             self._places.setdefault(label, self._nodes)
             results = self._step(message, label, scope, given)
             for place, output in enumerate(message.output):
@@ -122,7 +142,8 @@ class Walk:
     def _step(
         self, message: Any, label: str, scope: Scope, given: Mapping[str, Any]
     ) -> Sequence[Item | None]:
-        inputs = [_look_up(scope, name) if name else None for name in message.input]
+        with limits.concerning(label):
+            inputs = [_look_up(scope, name) if name else None for name in message.input]
         attributes = {
             entry.name: given.get(entry.ref_attr_name) if entry.ref_attr_name else entry
             for entry in message.attribute
@@ -142,8 +163,7 @@ class Walk:
         except (Hidden, Unrecognised):
             pass
         except _MALFORMED as error:
-            known = isinstance(error, Unsupported)
-            self._refusals[label] = str(error) if known else f"it is malformed ({error})"
+            self._refusals[label] = _cause(error)
         varying = [item for item in inputs if isinstance(item, Tensor | Formula)]
         if not varying or message.op_type in ("Shape", "Size"):
             return [None] * len(message.output)
@@ -162,7 +182,11 @@ class Walk:
         for node in body.node:
             node.input[:] = ["" if name in omitted else name for name in node.input]
         defaults = {entry.name: entry for entry in function.attribute_proto}
-        return self._body(body.node, function.output, scope, defaults | attributes)
+        outer = self._context
+        self._context = dataclasses.replace(outer, opset=opsets.imported(function, outer.opset))
+        found = self._body(body.node, function.output, scope, defaults | attributes)
+        self._context = outer
+        return found
 
     def _operator(
         self, message: Any, label: str, inputs: list[Item | None], attributes: dict[str, Any]
@@ -170,6 +194,7 @@ class Walk:
         name = message.op_type
         if name not in OPERATORS:
             raise Unsupported("the operator is not supported")
+        opsets.require_known(name, self._context.opset)
         if unknown := sorted(map(str, set(attributes) - OPERATORS[name].attributes)):
             raise Unsupported(f"its attribute {unknown[0]!r} is not supported")
         if any(item is None and source for item, source in zip(inputs, message.input, strict=True)):
@@ -177,10 +202,7 @@ class Walk:
         values = {key: proto.attribute(entry) for key, entry in attributes.items()}
         self._context.input.draft.name = str(message.name or message.output[0])
         outputs = sum(map(bool, message.output)) if name != "Split" else len(message.output)
-        node = Node(name, label, inputs, values, outputs, self._context)
-        folds = node.constant and name in folding.ELEMENTWISE
-        found = folding.elementwise(node) if folds else OPERATORS[name].run(node)
-        results = found if isinstance(found, Sequence) else [found]
+        results = run(Node(name, label, inputs, values, outputs, self._context))
         if not self._context.hidden.isdisjoint(inputs):
             self._context.hidden.update(results)
         self._values += sum(prod(item.shape) for item in results)
@@ -191,13 +213,20 @@ class Walk:
             return self._context.formulas.resolve(item)
         except Unrecognised as error:
             self._refusals.update({part.label: reason(part) for part in error.formulas})
-            return self._stand_in()
+        except _MALFORMED as error:
+            assert isinstance(item, Formula)
+            self._refusals[item.label] = _cause(error)
+        return self._stand_in()
 
     def _stand_in(self) -> Tensor:
         """Lets the nodes after a refused one be examined too."""
         found = self._context.input.reshape(-1)[0]
         self._context.hidden.add(found)
         return found
+
+
+def _cause(error: Exception) -> str:
+    return str(error) if isinstance(error, Unsupported) else f"it is malformed ({error})"
 
 
 def _look_up(scope: Scope, name: str) -> Item | None:

@@ -1,6 +1,6 @@
 """A TensorFlow graph with its function calls expanded."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from tensorflow.python.framework import op_def_registry
 
 from eran_driver.loaders import limits
+from eran_driver.loaders.build import Tap
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.model import Runtime
 
@@ -49,8 +50,8 @@ class Frozen:
     output: Output
     values: dict[str, NDArray[Any]] = field(default_factory=dict)
     """What the variables hold, by node."""
-    runtime: Runtime | None = None
-    """If there is a better one than running `nodes`."""
+    runtime: Callable[[Mapping[Output, Tap]], Runtime] | None = None
+    """Starts one that shows these results, if there is a better one than running `nodes`."""
     notes: tuple[str, ...] = ()
 
 

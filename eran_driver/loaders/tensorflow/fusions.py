@@ -30,7 +30,7 @@ def _prelu(node: Node, nodes: Mapping[str, Node], items: Items) -> Node | None:
         return None
     factor, negative = product.inputs[0], nodes[product.inputs[1][0]]
     slopes = items[factor]
-    if negative.op != "Relu" or not isinstance(slopes, Fixed) or slopes.error:
+    if negative.op != "Relu" or not isinstance(slopes, Fixed) or not slopes.exact:
         return None
     flipped = nodes[negative.inputs[0][0]]
     same_shape = items[product.name, 0].shape == items[positive.name, 0].shape

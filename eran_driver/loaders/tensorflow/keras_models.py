@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +14,11 @@ import tensorflow as tf
 from elina_ext.graph import Floats
 from eran_driver._tensorflow import summary
 from eran_driver.loaders import limits
+from eran_driver.loaders.build import Tap
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.tensorflow import flat
+from eran_driver.loaders.tensorflow.runtime import gathered
+from eran_driver.model import Runtime, Traced
 
 _LAYERS = frozenset(
     """
@@ -128,13 +131,26 @@ def freeze(model: Any) -> flat.Frozen:
         if id(outer) in held or outer.dtype != tf.resource
     }
 
-    def runtime(points: Floats) -> Floats:
-        batches = points.reshape(-1, *spec.shape).astype(spec.dtype.as_numpy_dtype)
-        return np.array([np.ravel(call(tf.constant(batch))) for batch in batches], np.float64)
+    def batches(points: Floats) -> Iterator[tf.Tensor]:
+        with np.errstate(over="ignore"):
+            typed = points.reshape(-1, *spec.shape).astype(spec.dtype.as_numpy_dtype)
+        return map(tf.constant, typed)
+
+    def run(points: Floats) -> Floats:
+        return np.array([np.ravel(call(batch)) for batch in batches(points)], np.float64)
+
+    def start(taps: Mapping[flat.Output, Tap]) -> Runtime:
+        def watch(x: tf.Tensor) -> Any:
+            """A second trace gives its operations the names that the first did."""
+            found, graph = call(x), tf.compat.v1.get_default_graph()
+            return [*found, *(graph.get_tensor_by_name(f"{name}:{at}") for name, at in taps)]
+
+        watched = tf.function(watch, autograph=False).get_concrete_function(spec)
+        return Traced(run, lambda points: gathered([*map(watched, batches(points))], taps))
 
     output = flat.output_of(traced.outputs[0].name)
     nodes = flat.needed(flat.flatten(traced.graph.as_graph_def()), [output[0]])
-    return flat.Frozen(nodes, output, values, runtime)
+    return flat.Frozen(nodes, output, values, start)
 
 
 def _input_of(model: Any) -> tf.TensorSpec:

@@ -10,9 +10,9 @@ import numpy as np
 
 from eran_driver.loaders import build
 from eran_driver.loaders.limits import Unsupported
-from eran_driver.loaders.onnx import folding
+from eran_driver.loaders.onnx import shapes
 from eran_driver.loaders.onnx.node import Fixed, Item, Node, Table
-from eran_driver.loaders.onnx.walk import OPERATORS
+from eran_driver.loaders.onnx.walk import run
 
 TABLE = Table()
 OPSET = 20
@@ -32,16 +32,13 @@ _RENAMED = {
 }
 _SAME_NAME = (
     "Add Sub Mul Div Neg Pow Abs Sign Sqrt Reciprocal Exp Expm1 Log Log1p Erf Tanh Sigmoid "
-    "Softplus Relu Elu Greater Less Equal Softmax LogSoftmax Shape Size Range Tile"
+    "Softplus Relu Elu Greater Less Equal Softmax LogSoftmax Range Tile"
 )
 
 
 def results(node: Node, operator: str, *inputs: Item | None, **attributes: Any) -> Sequence[Item]:
     """An ONNX operator, under this node's label."""
-    step = dataclasses.replace(node, operator=operator, inputs=inputs, attributes=attributes)
-    folds = step.constant and operator in folding.ELEMENTWISE
-    found = folding.elementwise(step) if folds else OPERATORS[operator].run(step)
-    return found if isinstance(found, Sequence) else [found]
+    return run(dataclasses.replace(node, operator=operator, inputs=inputs, attributes=attributes))
 
 
 def onnx(node: Node, operator: str, *inputs: Item | None, **attributes: Any) -> Item:
@@ -81,7 +78,7 @@ def _rsqrt(node: Node) -> Item:
 
 @TABLE.add("Relu6")
 def _relu6(node: Node) -> Item:
-    return node.apply("Clip", node.operand(), 0.0, 6.0)
+    return onnx(node, "Clip", *node.inputs, min=0.0, max=6.0)
 
 
 @TABLE.add("ClipByValue")
@@ -136,7 +133,13 @@ def _reduce(node: Node) -> Item:
 
 @TABLE.add("Rank")
 def _rank(node: Node) -> Item:
-    return _fixed(len(node.shape()))
+    return _fixed(np.int32(len(node.shape())))
+
+
+@TABLE.add("Shape Size")
+def _measure(node: Node) -> Item:
+    found = onnx(node, node.operator, *node.inputs)
+    return onnx(node, "CastLike", found, Fixed(np.empty(0, node.get("out_type"))))
 
 
 @TABLE.add("Fill")
@@ -228,7 +231,8 @@ def _pad(node: Node) -> Item:
 @TABLE.add("MirrorPad", "mode")
 def _mirror_pad(node: Node) -> Item:
     reflect = node.choice("mode", "REFLECT", "SYMMETRIC") == "REFLECT"
-    return build.pad(node.tensor(), _pairs(node, 1), "reflect" if reflect else "symmetric")
+    step = dataclasses.replace(node, inputs=[node.item(), node.fixed(1).moved(np.transpose)])
+    return shapes.padded(step, "reflect" if reflect else "symmetric")
 
 
 def _pairs(node: Node, place: int) -> list[tuple[int, int]]:

@@ -25,8 +25,17 @@ def translate(frozen: flat.Frozen) -> Model:
     x = build.start(shape)
     x.draft.names[0] = feed.name
     dtype = np.dtype(_decoded(feed.attributes["dtype"]))
-    model = build.finish(_Walk(frozen, Context(x, dtype, operators.OPSET, 1)).output())
-    run = frozen.runtime or runtime.start(frozen, feed, shape)
+    walk = _Walk(frozen, Context(x, dtype, operators.OPSET, 1))
+    output = walk.output()
+    # The values inside a function cannot be fetched from the graph that calls it.
+    values = {
+        key: value
+        for key, value in walk.tensors.items()
+        if not frozen.runtime or "//" not in key[0]
+    }
+    with limits.concerning(f"its output {frozen.output[0]!r}"):
+        model, taps = build.finish_with_taps(output, values)
+    run = frozen.runtime(taps) if frozen.runtime else runtime.start(frozen, feed, shape, taps)
     return dataclasses.replace(model, runtime=run, notes=frozen.notes)
 
 
@@ -61,6 +70,11 @@ class _Walk:
         """The nodes that are refused, or read one that is."""
         self._refusals: dict[str, str] = {}
         self._constants = 0
+
+    @property
+    def tensors(self) -> dict[flat.Output, build.Tensor]:
+        """After `output`: the results that are neurons."""
+        return {key: item for key, item in self._items.items() if isinstance(item, build.Tensor)}
 
     def output(self) -> build.Tensor:
         end = flat.Node(self._frozen.output[0], "(output)", [self._frozen.output])
@@ -117,7 +131,9 @@ class _Walk:
         attributes = {key: _decoded(value) for key, value in node.attributes.items()}
         step = Node(node.op, label, inputs, attributes, 1, self._context)
         found = OPERATIONS[node.op].run(step) if node.op in OPERATIONS else step.item()
-        return found if isinstance(found, Sequence) else [found]
+        results = found if isinstance(found, Sequence) else [found]
+        self._context.inherit_types(inputs, results)
+        return results
 
     def _constant(self, tensor: Any) -> Fixed:
         size = prod(abs(axis.size) for axis in tensor.tensor_shape.dim)

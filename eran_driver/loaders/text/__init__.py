@@ -249,6 +249,8 @@ def _activate(x: Tensor, keyword: str, alpha: Rounded | None) -> Tensor:
         return x
     if alpha is None:
         return build.activation(x, name, *([_ALPHAS[keyword]] if keyword in _ALPHAS else []))
+    if name == "LeakyRelu":
+        return build.leaky_relu(x, alpha)
     x = build.activation(x, name, alpha.values[0])
     # Where alpha acts at all it is a factor, so its error is a relative error of the output.
     return build.multiply(x, Rounded(np.ones(()), alpha.error)) if alpha.error else x
