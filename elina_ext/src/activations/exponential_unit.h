@@ -3,6 +3,7 @@
 #ifndef EL_ACTIVATIONS_EXPONENTIAL_UNIT_H
 #define EL_ACTIVATIONS_EXPONENTIAL_UNIT_H
 
+#include "activations/heights.h"
 #include "activations/slopes.h"
 
 /* The curve tends to no less than -depth, and the line has slope gain > 0. */
@@ -26,6 +27,37 @@ static inline el_slopes el_unit_choose(el_outline *outline, unsigned flags)
     }
     bool convex = first == last || first->right.slope.lo <= last->line.slope;
     return convex ? el_choose_convex(outline, flags) : el_choose_hull(outline, flags);
+}
+
+/* The sample of the curve or the line. */
+EL_INLINE el_sample el_unit_sample(el_sample (*curve)(const double *, double), const double *p,
+                                   double gain, double t)
+{
+    return t < 0 ? curve(p, t) : (el_sample){t, el_itv_product(gain, t), {gain, gain}, 0};
+}
+
+/* The body of a record's `relax`, where the curve's slope rises to at most `steepest` at zero. If f
+ * is convex on x, it is above each tangent, and its height over a chord is greatest at an end. */
+EL_INLINE bool el_unit_relax(el_sample (*curve)(const double *, double), const double *p,
+                             double steepest, double gain, el_itv x, el_relaxation *lines)
+{
+    if (x.lo >= 0) {
+        *lines = (el_relaxation){{gain, 0}, {gain, 0}, el_itv_scale(x, gain)};
+        return true;
+    }
+    if ((x.hi >= 0 && steepest > gain) || el_greater(steepest, gain) > EL_ORDINARY_REACH)
+        return false;
+    el_sample left = curve(p, x.lo), right = el_unit_sample(curve, p, gain, x.hi);
+    el_sample touch = el_unit_sample(curve, p, gain, el_focus(x, EL_BELOW));
+    double tangent = touch.slope.lo;
+    double chord = el_itv_clamp((el_itv){left.slope.lo, right.slope.lo},
+                                (right.value.lo - left.value.lo) / (x.hi - x.lo));
+    double depth = el_point_height(&touch, EL_BELOW, tangent) +
+                   el_tangent_rise(&touch, x, EL_BELOW, tangent);
+    double height = el_greater(el_point_height(&left, EL_ABOVE, chord),
+                               el_point_height(&right, EL_ABOVE, chord));
+    *lines = (el_relaxation){{tangent, -depth}, {chord, height}, {left.value.lo, right.value.hi}};
+    return true;
 }
 
 /* Runtimes subtract 1 from a rounded exponential, so the error is relative to the depth. */

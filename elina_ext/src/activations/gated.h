@@ -41,9 +41,9 @@ static inline el_itv el_gated_slopes(const el_outline *outline, el_itv of_pieces
 /* The sample of x * gate(x), from a gate whose enclosures are not negative. */
 static inline el_sample el_gated_sample(double x, el_jet gate, double curvature)
 {
-    double sliver = fabs(fabs(x) - 2) < 1 ? EL_SLIVER : 0;
-    el_itv value = el_itv_scale(gate.value, x);
-    el_itv slope = el_itv_add(gate.value, el_itv_scale(gate.slope, x));
+    double sliver = el_select(fabs(fabs(x) - 2) < 1, EL_SLIVER, 0);
+    el_itv value = el_itv_signed(el_itv_scale(gate.value, fabs(x)), x);
+    el_itv slope = el_itv_add(gate.value, el_itv_signed(el_itv_scale(gate.slope, fabs(x)), x));
     return (el_sample){x, el_itv_widen(value, sliver), el_itv_widen(slope, sliver), curvature};
 }
 
@@ -60,11 +60,13 @@ static inline el_sample el_gated_far_sample(double x)
     return (el_sample){x, {-(EL_GATED_REST - x), x}, {1, 1 + EL_GATED_REST}, 0};
 }
 
+/* Gelu's `touch`, which is a good start for GeluTanh too. */
+double el_gelu_touch(const double *parameters, double slope, const el_piece *piece);
+
 /* The gate at x from the gate at -|x|, if gate(x) + gate(-x) = 1. */
 static inline el_jet el_gate_mirrored(el_jet tail, double x)
 {
-    if (x > 0)
-        tail.value = el_itv_sub(el_itv_point(1), tail.value);
+    tail.value = el_itv_select(x > 0, el_itv_sub(el_itv_point(1), tail.value), tail.value);
     return tail;
 }
 

@@ -1,5 +1,6 @@
-/* The height of a point (t, y) is side * (y - slope * t), so that both sides seek a maximum. */
 #include "activations/intercepts.h"
+
+#include "activations/heights.h"
 
 /* A tangent this close to the slope loses less than float32 coefficients do. */
 #define INTERCEPT_TOLERANCE 0x1p-30
@@ -7,32 +8,6 @@
 #define TOLERATED_RISE 0x1p-24
 /* A rise below this comes from the enclosures' allowance for underflow. */
 #define UNDERFLOW_RISE 0x1p-900
-
-static inline el_itv facing(el_itv a, int side)
-{
-    return side == EL_ABOVE ? a : el_itv_neg(a);
-}
-
-/* Bounds the height of a sample. Rounding up, no term is -infinity, so the sum is not NaN. */
-static inline double point_height(const el_sample *at, int side, double slope)
-{
-    return facing(at->value, side).hi + (side == EL_ABOVE ? -slope : slope) * at->x;
-}
-
-/* Encloses the slope of the height. */
-static inline el_itv climb(el_itv of_curve, int side, double slope)
-{
-    return facing(el_itv_sub(of_curve, el_itv_point(slope)), side);
-}
-
-/* Bounds how far the tangent at a point of a span rises on it. A product is NaN only if a factor is
- * zero, and then el_greater drops it. */
-static inline double tangent_rise(const el_sample *at, el_itv span, int side, double slope)
-{
-    el_itv rate = climb(at->slope, side, slope);
-    double rise = el_greater(rate.hi * (span.hi - at->x), 0);
-    return el_greater(-rate.lo * (at->x - span.lo), rise);
-}
 
 /* For a piece that bulges towards this side: a point between `from` and `end` past which, going
  * that way, the height is proved never to rise. Failing that, `end`. */
@@ -44,7 +19,7 @@ static double descent(const el_outline *outline, int side, double slope, double 
         double t = from + direction * el_lesser(step, DBL_MAX / 2);
         if (!(direction * t < direction * end))
             return end;
-        el_itv rate = climb(el_curve_sample(outline, t).slope, side, slope);
+        el_itv rate = el_climb(el_curve_sample(outline, t).slope, side, slope);
         if ((direction > 0 ? rate.hi : -rate.lo) <= 0)
             return t;
         if (isinf(step))
@@ -59,14 +34,14 @@ static inline double bulge_height(const el_outline *outline, el_piece *piece, in
                                   double slope)
 {
     const el_sample *at = el_piece_extreme(outline, piece, slope, INTERCEPT_TOLERANCE);
-    double rise = tangent_rise(at, piece->span, side, slope);
+    double rise = el_tangent_rise(at, piece->span, side, slope);
     double terms = fabs(at->value.lo) + fabs(slope) * (fabs(at->x) + (at->x == 0));
     if (rise > TOLERATED_RISE * terms + UNDERFLOW_RISE) {
         el_itv part = {descent(outline, side, slope, at->x, piece->span.lo),
                        descent(outline, side, slope, at->x, piece->span.hi)};
-        rise = tangent_rise(at, part, side, slope);
+        rise = el_tangent_rise(at, part, side, slope);
     }
-    return point_height(at, side, slope) + rise;
+    return el_point_height(at, side, slope) + rise;
 }
 
 /* Bounds rate * t, for a t that may be infinite. */
@@ -79,7 +54,7 @@ static inline double greatest_product(el_itv rate, double t)
 /* Bounds the height of a line on a span, exactly if it is parallel. */
 static inline double line_height(el_line line, el_itv span, int side, double slope)
 {
-    el_itv rate = climb(el_itv_point(line.slope), side, slope);
+    el_itv rate = el_climb(el_itv_point(line.slope), side, slope);
     double most = el_greater(greatest_product(rate, span.lo), greatest_product(rate, span.hi));
     return most + (side == EL_ABOVE ? line.intercept : -line.intercept);
 }
@@ -95,7 +70,7 @@ static double tail_height(const el_outline *outline, el_bend bend, double from, 
     /* The height does not rise in the limit. If it is convex, it then rises nowhere. */
     el_sample start = el_curve_sample(outline, from);
     if ((int)bend != side)
-        return point_height(&start, side, slope);
+        return el_point_height(&start, side, slope);
 
     double far = slope == asymptote.slope ? end : descent(outline, side, slope, from, end);
     el_piece part = {.span = {el_lesser(from, far), el_greater(from, far)}, .bend = bend};
@@ -136,8 +111,8 @@ EL_INLINE double outline_height(el_outline *outline, int side, double slope)
         else if ((int)piece->bend == side)
             height = bulge_height(outline, piece, side, slope);
         else
-            height = el_greater(point_height(&piece->left, side, slope),
-                                point_height(&piece->right, side, slope));
+            height = el_greater(el_point_height(&piece->left, side, slope),
+                                el_point_height(&piece->right, side, slope));
         most = el_greater(height, most);
     }
     return most + outline->deviation;

@@ -8,6 +8,8 @@
 #define WIDEST_SECANT 4.0
 /* Where a curve is nearly straight, Newton's step overshoots. It is trusted up to this + |x|. */
 #define LONGEST_NEWTON_STEP 2.0
+/* Relative to x: a few doubles, within which rounding decides the step. */
+#define LEAST_NEWTON_STEP 0x1p-49
 
 static inline el_sample line_sample(el_line line, double t)
 {
@@ -76,11 +78,7 @@ static void seek_slope(const el_outline *outline, el_piece *piece, double slope,
     if (f.kind->touch) {
         if (fabs(at->slope.lo - slope) > el_lesser(enough, tolerance * fabs(slope)))
             el_piece_sample(outline, piece, f.kind->touch(f.parameters, slope, piece));
-        return;
-    }
-    if (fabs(at->slope.lo - slope) <= enough)
-        return;
-    if (at->x == bracket.lo) {
+    } else if (at->x == bracket.lo && fabs(at->slope.lo - slope) > enough) {
         double secant = bracket.lo + width * ((slope - at->slope.lo) / turn);
         el_piece_sample(outline, piece, width < WIDEST_SECANT ? secant : probe(bracket));
     }
@@ -90,6 +88,8 @@ static void seek_slope(const el_outline *outline, el_piece *piece, double slope,
             return;
         *(miss * piece->bend > 0 ? &bracket.lo : &bracket.hi) = at->x;
         double next = at->x - miss / at->curvature;
+        if (fabs(next - at->x) < LEAST_NEWTON_STEP * fabs(at->x))
+            return;
         if (!(bracket.lo < next && next < bracket.hi &&
               fabs(next - at->x) < LONGEST_NEWTON_STEP + fabs(at->x)))
             next = probe(bracket);

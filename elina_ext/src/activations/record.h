@@ -63,6 +63,9 @@ typedef struct {
     double from, to, level;
 } el_stair;
 
+/* Within this distance of zero, the rounding of a tangent's slope moves its line by under 2^-30. */
+#define EL_ORDINARY_REACH 0x1p16
+
 struct el_activation {
     const char *name;
     size_t parameter_count;
@@ -84,7 +87,11 @@ struct el_activation {
 
     /* Optional, for speed: see el_range. */
     el_itv (*range)(const double *parameters, el_itv x);
-    /* Optional, for speed: about where the curve has this slope, on this piece. */
+    /* Optional, for speed: el_relax without EL_RELAX_PARALLEL, for an x of some width within
+     * EL_ORDINARY_REACH. It proves its own lines, or returns false to leave them to the outline. */
+    bool (*relax)(const double *parameters, unsigned flags, el_itv x, el_relaxation *lines);
+    /* Optional, for speed: about where the curve has this slope, on this piece. Newton's method
+     * goes on from there if it must. */
     double (*touch)(const double *parameters, double slope, const el_piece *piece);
     /* Optional; the default is el_choose_hull. Any slopes are sound. */
     el_slopes (*choose)(el_outline *outline, unsigned flags);

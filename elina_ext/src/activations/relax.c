@@ -47,7 +47,8 @@ static el_slopes choose_unbounded(el_outline *outline, unsigned flags, el_itv ra
     return chosen;
 }
 
-el_relaxation el_relax(el_function f, unsigned flags, el_itv x)
+__attribute__((noinline)) static el_relaxation relax_outline(el_function f, unsigned flags,
+                                                             el_itv x)
 {
     el_outline outline;
     el_outline_describe(&outline, f, x);
@@ -65,6 +66,15 @@ el_relaxation el_relax(el_function f, unsigned flags, el_itv x)
         slopes.below = slopes.above;
     el_line below = proved_line(&outline, EL_BELOW, slopes.below, range);
     return (el_relaxation){below, proved_line(&outline, EL_ABOVE, slopes.above, range), range};
+}
+
+el_relaxation el_relax(el_function f, unsigned flags, el_itv x)
+{
+    el_relaxation lines;
+    if (f.kind->relax && !(flags & EL_RELAX_PARALLEL) && x.lo < x.hi &&
+        el_itv_magnitude(x) < EL_ORDINARY_REACH && f.kind->relax(f.parameters, flags, x, &lines))
+        return lines;
+    return relax_outline(f, flags, x);
 }
 
 void el_intercepts_many(el_function f, el_itv x, size_t count, const double *slopes,

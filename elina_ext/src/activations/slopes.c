@@ -1,7 +1,5 @@
 #include "activations/slopes.h"
 
-/* How far each line's focus lies from the middle, as a share of x. The manual measures it. */
-#define LEAN 0.125
 /* The searches below mostly end in two or three steps; this only stops a cycle. */
 #define MOST_HULL_STEPS 12
 /* The hull search ends when its line could move by this share of its gap. */
@@ -12,8 +10,6 @@
 #define TANGENT_TOLERANCE 0x1p-4
 /* A point within this many widths of an enclosure from a line counts as on it. */
 #define NOISE_WIDTHS 4
-/* Where the fitted formula for tanh's tangent point gives way to the asymptotic one. */
-#define FITTED_REACH 12.0
 
 typedef struct {
     double x, y;
@@ -98,12 +94,9 @@ static point furthest(el_outline *outline, int side, point anchor, double slope)
     return best;
 }
 
-/* The point of x at which the line on this side is to be closest. The line below matters most where
- * the input is low, and the line above where it is high, so each leans that way from the middle. */
 static inline double focus(const el_outline *outline, int side)
 {
-    double share = outline->centred ? 0.5 : 0.5 + side * LEAN;
-    return el_itv_clamp(outline->x, (1 - share) * outline->x.lo + share * outline->x.hi);
+    return outline->centred ? el_itv_middle(outline->x) : el_focus(outline->x, side);
 }
 
 /* The slope of the hull at the focus. A chord from a to b spans the focus, and whichever point
@@ -189,30 +182,4 @@ el_slopes el_choose_convex(el_outline *outline, unsigned flags)
     if (flags & EL_RELAX_PARALLEL)
         return (el_slopes){chord, chord};
     return (el_slopes){tangent_slope(outline, focus(outline, EL_BELOW)), chord};
-}
-
-/* Within 0.2%, the d >= 0 whose tangent to tanh passes through the graph at -z, for z >= 0. */
-static inline double tanh_tangent_point(double z)
-{
-    if (z > FITTED_REACH)
-        return 0.5 * log(2 * z + log(2 * z) - 1);
-    return z * (0.5 + z * (0.15121418 + z * 0.05257618)) /
-           (1 + z * (0.29996927 + z * (0.21451468 + z * 0.0215102)));
-}
-
-el_slopes el_choose_s_curve(el_outline *outline, unsigned flags, double rate)
-{
-    if (flags & EL_RELAX_PARALLEL)
-        return narrowest_band(outline);
-    /* The hull above follows the curve from `rise` on, and the hull below does up to `fall`. */
-    el_itv x = outline->x;
-    double rise = tanh_tangent_point(rate * el_greater(-x.lo, 0)) * (1 / rate);
-    double fall = -tanh_tangent_point(rate * el_greater(x.hi, 0)) * (1 / rate);
-    double chord = el_chord_slope(outline);
-    el_slopes chosen = {chord, chord};
-    if (fall > x.lo)
-        chosen.below = tangent_slope(outline, el_lesser(fall, focus(outline, EL_BELOW)));
-    if (rise < x.hi)
-        chosen.above = tangent_slope(outline, el_greater(rise, focus(outline, EL_ABOVE)));
-    return chosen;
 }

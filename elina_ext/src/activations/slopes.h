@@ -5,6 +5,17 @@
 
 #include "activations/intercepts.h"
 
+/* How far each line's focus lies from the middle, as a share of x. The manual measures it. */
+#define EL_LEAN 0.125
+
+/* The point of x at which the line on this side is to be closest. The line below matters most where
+ * the input is low, and the line above where it is high, so each leans that way from the middle. */
+static inline double el_focus(el_itv x, int side)
+{
+    double share = 0.5 + side * EL_LEAN;
+    return el_itv_clamp(x, (1 - share) * x.lo + share * x.hi);
+}
+
 /* The slope of the line through both ends. */
 double el_chord_slope(const el_outline *outline);
 
@@ -14,8 +25,5 @@ el_slopes el_choose_hull(el_outline *outline, unsigned flags);
 
 /* The same, faster, for a convex function. */
 el_slopes el_choose_convex(el_outline *outline, unsigned flags);
-
-/* The same, faster, for a function that is an affine image of tanh(rate * t). */
-el_slopes el_choose_s_curve(el_outline *outline, unsigned flags, double rate);
 
 #endif

@@ -33,7 +33,7 @@ EL_INLINE double el_from_bits(uint64_t bits)
 /* As ?:, which compilers would turn into a branch, since arithmetic on either arm might trap. */
 EL_INLINE double el_select(bool condition, double yes, double no)
 {
-    uint64_t mask = el_bits(condition ? el_from_bits(UINT64_MAX) : 0.0);
+    uint64_t mask = -(uint64_t)condition;
     return el_from_bits((el_bits(yes) & mask) | (el_bits(no) & ~mask));
 }
 

@@ -52,6 +52,8 @@ typedef struct {
 /* e^x within 2 eps and e^x - 1 within 8 eps, apart from underflow, for |x| <= REACH. */
 static inline estimates estimate(double x)
 {
+    /* Outside a static table, -frounding-math would divide at every call. */
+    static const double TAYLOR[] = {1.0 / 6, 1.0 / 24, 1.0 / 120, 1.0 / 720};
     /* x = n log(2)/64 + r. The offset makes truncation round to nearest. The first part of
      * log(2)/64 has 36 bits, so its product and the first difference are exact. */
     const int offset = 1023 * 64;
@@ -60,8 +62,8 @@ static inline estimates estimate(double x)
     double r = (x - n * 0x1.62e42fefa0000p-7) - n * 0x1.cf79abc9e3b3ap-46;
 
     double r2 = r * r;
-    double high = (1.0 / 24 + r * (1.0 / 120)) + r2 * (1.0 / 720);
-    double grown = r + r2 * ((0.5 + r * (1.0 / 6)) + r2 * high);
+    double high = (TAYLOR[1] + r * TAYLOR[2]) + r2 * TAYLOR[3];
+    double grown = r + r2 * ((0.5 + r * TAYLOR[0]) + r2 * high);
 
     uint64_t bits = (uint64_t)(shifted >> 6) << 52;
     double scale;
@@ -102,7 +104,7 @@ el_jet el_enclose_logistic(double x)
     double small = estimate(el_greater(-fabs(x), -REACH)).exp;
     double share = 1 / (1 + small), rest = small * share;
     el_itv tail = around_within(rest, 0, 0.5);
-    return (el_jet){x < 0 ? tail : el_itv_sub(el_itv_point(1), tail),
+    return (el_jet){el_itv_select(x < 0, tail, el_itv_sub(el_itv_point(1), tail)),
                     around_within(rest * share, 0, 0.25)};
 }
 
@@ -113,6 +115,5 @@ el_jet el_enclose_tanh(double x)
     estimates at = estimate(-2 * el_lesser(fabs(x), REACH / 2));
     double share = 1 / (1 + at.exp);
     el_itv size = around_within(at.expm1 * -share, 0, el_lesser(fabs(x), 1));
-    return (el_jet){x < 0 ? el_itv_neg(size) : size,
-                    around_within(4 * at.exp * share * share, 0, 1)};
+    return (el_jet){el_itv_signed(size, x), around_within(4 * at.exp * share * share, 0, 1)};
 }

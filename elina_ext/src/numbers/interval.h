@@ -9,6 +9,8 @@
 #include <math.h>
 #include <stdbool.h>
 
+#include "numbers/branchless.h"
+
 /* Both ends have their plain sign. */
 typedef struct {
     double lo, hi;
@@ -163,10 +165,16 @@ static inline el_itv el_itv_square(el_itv a)
     return el_itv_mul_positive(el_itv_abs(a), el_itv_abs(a));
 }
 
+/* As ?:, for a condition that the processor would often guess wrongly. */
+static inline el_itv el_itv_select(bool condition, el_itv yes, el_itv no)
+{
+    return (el_itv){el_select(condition, yes.lo, no.lo), el_select(condition, yes.hi, no.hi)};
+}
+
 /* a, or -a if `sign` is negative. */
 static inline el_itv el_itv_signed(el_itv a, double sign)
 {
-    return sign < 0 ? el_itv_neg(a) : a;
+    return el_itv_select(sign < 0, el_itv_neg(a), a);
 }
 
 /* Encloses any real that lies within 16 * 2^-52 * |estimate| + 2^-1000 of a finite estimate. The

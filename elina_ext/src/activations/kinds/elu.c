@@ -11,11 +11,22 @@ static void describe(const double *alpha, el_outline *outline)
     el_unit_describe(outline, *alpha, 1);
 }
 
-static el_sample curve(const double *alpha, double x)
+static inline el_sample curve(const double *alpha, double x)
 {
     el_jet at = el_enclose_expm1(x);
     el_itv slope = el_itv_scale(at.slope, *alpha);
     return (el_sample){x, el_itv_scale(at.value, *alpha), slope, slope.hi};
+}
+
+static el_itv range(const double *alpha, el_itv x)
+{
+    return (el_itv){x.lo < 0 ? curve(alpha, x.lo).value.lo : x.lo,
+                    x.hi < 0 ? curve(alpha, x.hi).value.hi : x.hi};
+}
+
+static bool relax(const double *alpha, unsigned flags, el_itv x, el_relaxation *lines)
+{
+    return !(flags & EL_RELAX_MIN_SLOPE) && el_unit_relax(curve, alpha, *alpha, 1, x, lines);
 }
 
 static double touch(const double *alpha, double slope, const el_piece *piece)
@@ -43,5 +54,6 @@ EL_VECTORISED static void estimate(const double *p, size_t count, const double *
 
 const el_activation el_act_elu = {
     .name = "Elu", .parameter_count = 1, .valid = valid, .describe = describe, .curve = curve,
-    .touch = touch, .choose = el_unit_choose, .runtime_error = runtime_error, .estimate = estimate,
+    .range = range, .relax = relax, .touch = touch, .choose = el_unit_choose,
+    .runtime_error = runtime_error, .estimate = estimate,
 };

@@ -68,7 +68,7 @@ EL_VECTORISED static void estimate(const double *p, size_t count, const double *
 
 const el_activation el_act_gelu_tanh = {
     .name = "GeluTanh", .describe = describe, .curve = curve, .true_slopes = el_gated_slopes,
-    .runtime_error = el_gated_runtime_error, .estimate = estimate,
+    .touch = el_gelu_touch, .runtime_error = el_gated_runtime_error, .estimate = estimate,
 };
 
 static bool valid_scaled(const double *p)
@@ -94,5 +94,5 @@ static el_itv rounded_slopes(const el_outline *outline, el_itv of_pieces)
 const el_activation el_act_gelu_tanh_scaled = {
     .name = "GeluTanhScaled", .parameter_count = 2, .valid = valid_scaled,
     .describe = describe_scaled, .curve = curve, .true_slopes = rounded_slopes,
-    .runtime_error = el_gated_runtime_error, .estimate = estimate_scaled,
+    .touch = el_gelu_touch, .runtime_error = el_gated_runtime_error, .estimate = estimate_scaled,
 };

@@ -12,6 +12,19 @@ static void describe(const double *alpha, el_outline *outline)
     outline->centred = true;
 }
 
+static el_itv range(const double *alpha, el_itv x)
+{
+    el_itv below = {el_lesser(x.lo, 0), el_lesser(x.hi, 0)};
+    el_itv above = {el_greater(x.lo, 0), el_greater(x.hi, 0)};
+    if (*alpha == 0)
+        return above;
+    below = el_itv_scale(below, *alpha);
+    /* f is the sum of the two parts, and for a negative alpha also the greater. */
+    if (*alpha > 0)
+        return el_itv_add(below, above);
+    return (el_itv){el_greater(below.lo, above.lo), el_greater(below.hi, above.hi)};
+}
+
 static double runtime_error(const double *alpha, el_itv x)
 {
     if (x.lo >= 0)
@@ -33,5 +46,5 @@ EL_VECTORISED static void estimate(const double *p, size_t count, const double *
 
 const el_activation el_act_leaky_relu = {
     .name = "LeakyRelu", .parameter_count = 1, .describe = describe, .exact_lines = true,
-    .runtime_error = runtime_error, .estimate = estimate,
+    .range = range, .runtime_error = runtime_error, .estimate = estimate,
 };

@@ -84,10 +84,14 @@ EL_INLINE el_guess guess_inverse_root(const double *p, double x)
     return (el_guess){value, *p * value * value * value};
 }
 
-EL_INLINE el_guess guess_square_or_cube(const double *p, double x)
+EL_INLINE el_guess guess_square(const double *p, double x)
 {
-    double lesser_power = x * el_select(*p == 2, 1, x);
-    return (el_guess){x * lesser_power, *p * lesser_power};
+    return (el_guess){x * x, *p * x};
+}
+
+EL_INLINE el_guess guess_cube(const double *p, double x)
+{
+    return (el_guess){x * x * x, *p * x * x};
 }
 
 EL_VECTORISED static void estimate(const double *p, size_t count, const double *x,
@@ -95,8 +99,10 @@ EL_VECTORISED static void estimate(const double *p, size_t count, const double *
 {
     if (*p == -0.5)
         el_guess_each(guess_inverse_root, p, count, x, values, slopes);
-    else if (*p == 2 || *p == 3)
-        el_guess_each(guess_square_or_cube, p, count, x, values, slopes);
+    else if (*p == 2)
+        el_guess_each(guess_square, p, count, x, values, slopes);
+    else if (*p == 3)
+        el_guess_each(guess_cube, p, count, x, values, slopes);
     else
         el_guess_each(guess, p, count, x, values, slopes);
 }

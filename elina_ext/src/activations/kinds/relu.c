@@ -15,6 +15,16 @@ static el_itv range(const double *parameters, el_itv x)
     return (el_itv){el_greater(x.lo, 0), el_greater(x.hi, 0)};
 }
 
+/* The chord is exactly 0 or 1 on a stable neuron, and its intercept then 0. */
+static bool relax(const double *parameters, unsigned flags, el_itv x, el_relaxation *lines)
+{
+    el_itv rising = range(parameters, x);
+    double depth = el_greater(-x.lo, 0), chord = rising.hi / (rising.hi + depth);
+    el_line above = {chord, el_greater(chord * depth, (1 - chord) * rising.hi)};
+    *lines = (el_relaxation){{el_select(x.hi >= -x.lo, 1, 0), 0}, above, rising};
+    return !(flags & EL_RELAX_FLAT);
+}
+
 static el_slopes choose(el_outline *outline, unsigned flags)
 {
     el_itv x = outline->x;
@@ -37,6 +47,6 @@ EL_VECTORISED static void estimate(const double *p, size_t count, const double *
 }
 
 const el_activation el_act_relu = {
-    .name = "Relu", .describe = describe, .exact_lines = true, .range = range, .choose = choose,
-    .estimate = estimate,
+    .name = "Relu", .describe = describe, .exact_lines = true, .range = range, .relax = relax,
+    .choose = choose, .estimate = estimate,
 };

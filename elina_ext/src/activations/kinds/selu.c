@@ -13,12 +13,18 @@ static void describe(const double *p, el_outline *outline)
     el_unit_describe(outline, p[ALPHA] * p[GAMMA], p[GAMMA]);
 }
 
-static el_sample curve(const double *p, double x)
+static inline el_sample curve(const double *p, double x)
 {
     el_jet at = el_enclose_expm1(x);
     el_itv slope = el_itv_scale(el_itv_scale(at.slope, p[ALPHA]), p[GAMMA]);
     el_itv value = el_itv_scale(el_itv_scale(at.value, p[ALPHA]), p[GAMMA]);
     return (el_sample){x, value, slope, slope.hi};
+}
+
+static bool relax(const double *p, unsigned flags, el_itv x, el_relaxation *lines)
+{
+    return !(flags & EL_RELAX_MIN_SLOPE) &&
+           el_unit_relax(curve, p, p[ALPHA] * p[GAMMA], p[GAMMA], x, lines);
 }
 
 static double touch(const double *p, double slope, const el_piece *piece)
@@ -49,5 +55,6 @@ EL_VECTORISED static void estimate(const double *p, size_t count, const double *
 
 const el_activation el_act_selu = {
     .name = "Selu", .parameter_count = 2, .valid = valid, .describe = describe, .curve = curve,
-    .touch = touch, .choose = el_unit_choose, .runtime_error = runtime_error, .estimate = estimate,
+    .relax = relax, .touch = touch, .choose = el_unit_choose, .runtime_error = runtime_error,
+    .estimate = estimate,
 };

@@ -1,5 +1,5 @@
 /* Sigmoid(): 1 / (1 + e^-x). */
-#include "activations/slopes.h"
+#include "activations/s_curve.h"
 
 static void describe(const double *parameters, el_outline *outline)
 {
@@ -7,7 +7,7 @@ static void describe(const double *parameters, el_outline *outline)
     el_outline_saturating(outline, (el_itv){0, 1});
 }
 
-static el_sample curve(const double *parameters, double x)
+static inline el_sample curve(const double *parameters, double x)
 {
     (void)parameters;
     el_jet at = el_enclose_logistic(x);
@@ -27,9 +27,11 @@ static double touch(const double *parameters, double slope, const el_piece *piec
     return piece->bend * log(larger * larger / slope);
 }
 
-static el_slopes choose(el_outline *outline, unsigned flags)
+static bool relax(const double *parameters, unsigned flags, el_itv x, el_relaxation *lines)
 {
-    return el_choose_s_curve(outline, flags, 0.5);
+    (void)parameters, (void)flags;
+    *lines = el_s_curve_relax(curve, x, 0.5);
+    return true;
 }
 
 static double runtime_error(const double *parameters, el_itv x)
@@ -53,5 +55,5 @@ EL_VECTORISED static void estimate(const double *p, size_t count, const double *
 
 const el_activation el_act_sigmoid = {
     .name = "Sigmoid", .describe = describe, .curve = curve, .range = range, .touch = touch,
-    .choose = choose, .runtime_error = runtime_error, .estimate = estimate,
+    .relax = relax, .runtime_error = runtime_error, .estimate = estimate,
 };

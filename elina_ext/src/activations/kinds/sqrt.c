@@ -49,8 +49,7 @@ EL_INLINE el_guess guess(const double *parameters, double x)
     return (el_guess){root, 0.5 / fabs(root)};
 }
 
-EL_VECTORISED static void estimate(const double *p, size_t count, const double *x,
-                                   double *values, double *slopes)
+static void estimate(const double *p, size_t count, const double *x, double *values, double *slopes)
 {
     el_guess_each(guess, p, count, x, values, slopes);
 }
