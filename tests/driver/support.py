@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
-from onnx import TensorProto, helper, numpy_helper
+
+from tests.loaders.graphs import Graph
 
 ROOT = Path(__file__).resolve().parents[2]
 SAMPLES = ROOT / "tests" / "data" / "samples"
@@ -26,23 +27,12 @@ def chain(shape, *steps):
 
     A string among the constants names a tensor: "x", or "t0" for the first step's output.
     """
-    nodes, constants, current = [], [], "x"
+    g, current = Graph([1, *shape], opset=17), "x"
     for at, (operator, *rest) in enumerate(steps):
         attributes = rest.pop() if rest and isinstance(rest[-1], dict) else {}
-        names = [current]
-        for place, value in enumerate(rest):
-            if not isinstance(value, str):
-                array = np.asarray(value)
-                array = array if array.dtype == np.int64 else array.astype(np.float32)
-                constants.append(numpy_helper.from_array(array, f"c{at}_{place}"))
-            names.append(value if isinstance(value, str) else constants[-1].name)
+        g.node(operator, [current, *rest], [f"t{at}"], **attributes)
         current = f"t{at}"
-        nodes.append(helper.make_node(operator, names, [current], **attributes))
-    given = helper.make_tensor_value_info("x", TensorProto.FLOAT, [1, *shape])
-    found = helper.make_tensor_value_info(current, TensorProto.FLOAT, None)
-    graph = helper.make_graph(nodes, "test", [given], [found], constants)
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    return onnx.shape_inference.infer_shapes(model)
+    return onnx.shape_inference.infer_shapes(g.model(current, ir_version=8))
 
 
 def saved(model, path="net.onnx"):

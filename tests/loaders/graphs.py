@@ -1,4 +1,4 @@
-"""Small ONNX models, written a node at a time, and the comparison that every import must pass."""
+"""The tests' builder of ONNX models, and the comparison that every import must pass."""
 
 import numpy as np
 import onnxruntime
@@ -31,28 +31,33 @@ class Graph:
             raise AttributeError(operator)
 
         def append(*inputs, outputs=1, **attributes):
-            reads = [part if isinstance(part, str) else self.constant(part) for part in inputs]
             name = f"{operator.lower()}{len(self.nodes)}"
             makes = [f"{name}_{place}" for place in range(outputs)]
-            self.nodes.append(helper.make_node(operator, reads, makes, name, **attributes))
+            self.node(operator, inputs, makes, name, **attributes)
             return makes[0] if outputs == 1 else makes
 
         return append
 
+    def node(self, operator, inputs, makes, name=None, **attributes):
+        """Appends a node with the given names. An input that is no name becomes a weight."""
+        reads = [part if isinstance(part, str) else self.constant(part) for part in inputs]
+        self.nodes.append(helper.make_node(operator, reads, makes, name, **attributes))
+
     def dense(self, x, inputs, outputs):
         return self.Gemm(x, self.random(inputs, outputs) / inputs**0.5, self.random(outputs))
 
-    def model(self, *outputs):
+    def model(self, *outputs, shape=None, ir_version=10):
+        """`shape` is that of each output, if the file is to state it."""
         kind = TensorProto.FLOAT if self.dtype == np.float32 else TensorProto.DOUBLE
         graph = helper.make_graph(
             self.nodes,
             "test",
             [helper.make_tensor_value_info("x", kind, self.shape)],
-            [helper.make_tensor_value_info(name, kind, None) for name in outputs],
+            [helper.make_tensor_value_info(name, kind, shape) for name in outputs],
             self.weights,
         )
         opsets = [helper.make_opsetid("", self.opset)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=10)
+        return helper.make_model(graph, opset_imports=opsets, ir_version=ir_version)
 
     def load(self, *outputs):
         return load(self.model(*outputs))
