@@ -1,6 +1,6 @@
 """Runs a model as its users do."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -60,18 +60,23 @@ def start(
         return Traced(lambda points: joined(fetch(points, ends), len(points)), trace)
 
     try:
-        return _onnxruntime(model, runner), []
+        return runner(_session(model)), []
     except Exception as error:  # onnxruntime's errors share no narrower base
         complaint = " ".join(str(error).split())[:300]
-    try:
-        from onnx.reference import ReferenceEvaluator
+    from eran_driver.loaders.onnx.stepwise import Stepwise
 
-        run = runner(ReferenceEvaluator(model.SerializeToString()))
-    except Exception:
+    try:
+        run = runner(Stepwise(model, _session))
+    except Unsupported:
+        raise
+    except Exception:  # The onnx package, on a damaged weight that no node reads.
         raise Unsupported(
             f"onnxruntime cannot run it, so the import cannot be checked: {complaint}"
         ) from None
-    return run, [f"onnx's reference evaluator stands in for onnxruntime, which says: {complaint}"]
+    return run, [
+        "it is checked node by node, and onnx's reference evaluator stands in where needed for "
+        f"onnxruntime, which says: {complaint}"
+    ]
 
 
 def _has_batch_first(theirs: tuple[int, ...], ours: tuple[int, ...], batch: int) -> bool:
@@ -106,7 +111,7 @@ def _spell_erfc(graph: Any, node: Any, kind: int) -> None:
     graph.node.add(op_type="Sub", input=[one, erf], output=[result])
 
 
-def _onnxruntime(model: Any, runner: Callable[[Any], Runtime]) -> Runtime:
+def _session(model: Any) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -115,15 +120,16 @@ def _onnxruntime(model: Any, runner: Callable[[Any], Runtime]) -> Runtime:
     options.log_severity_level = 4
     standard = next(entry for entry in model.opset_import if entry.domain in STANDARD_DOMAINS)
     stated = standard.version
-    older = [version for version in _OPSETS if version < stated]
+    version, *older = stated, *(version for version in _OPSETS if version < stated)
     while True:
+        standard.version = version
         try:
-            session = onnxruntime.InferenceSession(
+            return onnxruntime.InferenceSession(
                 model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=0
             )
-            return runner(session)
         except Exception:
-            standard.version = older[0] if older else stated
             if not older:
                 raise
-            del older[0]
+        finally:
+            standard.version = stated
+        version = older.pop(0)

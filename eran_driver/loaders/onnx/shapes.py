@@ -92,6 +92,10 @@ def _flatten(node: Node) -> Item:
 @TABLE.add("Squeeze", "axes")
 def _squeeze(node: Node) -> Item:
     axes = node.integers(1, "axes")
+    if node.has(1) and not axes and 1 in node.shape():
+        raise Unsupported(
+            "onnxruntime and the standard differ on an empty list of axes; leave that input out"
+        )
     return node.item().moved(lambda array: array.squeeze(tuple(axes) if axes else None))
 
 
@@ -126,6 +130,11 @@ def _slice(node: Node) -> Item:
     steps = node.integers(4) or [1] * len(starts)
     key = [slice(None)] * len(x.shape)
     for axis, start, end, step in zip(axes, starts, ends, steps, strict=True):
+        if step < 0 and end in (2**31 - 1, 2**63 - 1):
+            raise Unsupported(
+                f"onnxruntime and the standard differ on a backward slice that ends at {end}; "
+                "end it at a large negative number"
+            )
         # Python gives nothing for a backward slice from before the first element; ONNX clamps.
         key[axis] = slice(max(start, -x.shape[axis]), end, step)
     return x.moved(lambda array: array[tuple(key)])

@@ -41,13 +41,14 @@ def label_of(message: Any) -> str:
     return f"{message.op_type} {message.name or next(filter(None, message.output), '')!r}"
 
 
-def _reads(node: Any) -> Iterator[str]:
+def reads(node: Any) -> Iterator[str]:
+    """The values that a node reads, those within its subgraphs included."""
     yield from filter(None, node.input)
     for attribute in node.attribute:
         if attribute.HasField("g"):
             yield from (output.name for output in attribute.g.output)
             for inner in attribute.g.node:
-                yield from _reads(inner)
+                yield from reads(inner)
 
 
 def needed(nodes: Sequence[Any], outputs: Iterable[str]) -> tuple[list[Any], set[str]]:
@@ -62,9 +63,9 @@ def needed(nodes: Sequence[Any], outputs: Iterable[str]) -> tuple[list[Any], set
     queue = [makers[name] for name in names if name in makers]
     for place in queue:
         if place not in earlier:
-            reads = list(_reads(nodes[place]))
-            names.update(reads)
-            earlier[place] = [makers[name] for name in reads if name in makers]
+            used = list(reads(nodes[place]))
+            names.update(used)
+            earlier[place] = [makers[name] for name in used if name in makers]
             queue += earlier[place]
     order = sorted(earlier)
     if any(source >= place for place in order for source in earlier[place]):
