@@ -12,6 +12,7 @@ from eran_driver.errors import InputError
 MAX_TEXT_BYTES = 64 << 20
 MAX_ARRAY_BYTES = 4 << 30
 ENCODING = "utf-8-sig"
+_BLOCK_BYTES = 1 << 20
 
 
 @contextlib.contextmanager
@@ -30,9 +31,11 @@ def opened(path: str | Path) -> Iterator[IO[bytes]]:
 
 def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES) -> str:
     with opened(path) as file:
-        data = file.read(limit + 1)
-        if len(data) > limit:
-            raise InputError(f"{path}: is past the limit of {limit >> 20} MiB of text")
+        data = bytearray()
+        while block := file.read(_BLOCK_BYTES):
+            data += block
+            if len(data) > limit:
+                raise InputError(f"{path}: is past the limit of {limit >> 20} MiB of text")
         return data.decode(ENCODING)
 
 

@@ -11,7 +11,7 @@ from eran_driver.specs.form import Property
 from eran_driver.specs.numbers import enclose
 
 MAX_ENTRIES = 1 << 25
-"""Bounds the matrices of one specification: 256 MB of floats."""
+"""Bounds the matrices of one property: 256 MB of floats."""
 
 
 class Atom(NamedTuple):
@@ -63,15 +63,19 @@ def _magnitude(value: Fraction) -> int:
     return value.numerator.bit_length() - value.denominator.bit_length()
 
 
+def check_size(atoms: int, clauses: int, outputs: int) -> None:
+    if atoms * (outputs + clauses) > MAX_ENTRIES:
+        raise ValueError(
+            f"its {atoms:,} conditions in {clauses:,} clauses are past the limit of "
+            f"{MAX_ENTRIES:,} matrix entries; split the property into several files"
+        )
+
+
 def to_property(clauses: Sequence[Sequence[Atom]], outputs: int) -> Property:
     """Each distinct atom gets one row. Raises ValueError past the limit on size."""
     places: dict[Atom, int] = {}
     members = [[places.setdefault(one, len(places)) for one in clause] for clause in clauses]
-    if len(places) * (outputs + len(clauses)) > MAX_ENTRIES:
-        raise ValueError(
-            f"its {len(places):,} conditions in {len(clauses):,} clauses are past the limit of "
-            f"{MAX_ENTRIES:,} matrix entries; split the property into several files"
-        )
+    check_size(len(places), len(clauses), outputs)
     rows = np.zeros((len(places), outputs))
     for one, place in places.items():
         for index, weight in one.terms:

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from eran_driver.plumbing.reading import read_text
 
-MAX_TEXT_BYTES = 64 << 20
+MAX_TEXT_BYTES = 1 << 30
+"""VNN-COMP's nn4sys has properties of around a hundred megabytes."""
 
 
 def read_property(path: str | Path) -> str:

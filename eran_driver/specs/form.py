@@ -1,8 +1,10 @@
 """The one form of a specification: input regions, each with a property to prove on it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,6 +13,15 @@ from eran_driver.errors import InputError
 
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
+
+
+class Interval(NamedTuple):
+    """One side of a box, exactly as its file has it."""
+
+    low: Fraction
+    high: Fraction
+    low_open: bool = False
+    high_open: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,6 +83,8 @@ class Zonotope:
     generators: Floats
     """[inputs, noise symbols]"""
     slack: Floats
+    exact: Sequence[Sequence[Fraction]] = ()
+    """If it comes from a file: for each input, the true centre and coefficients."""
 
 
 @dataclass(frozen=True)
@@ -179,6 +192,8 @@ class Case:
 
     region: Box | Zonotope
     property: Property
+    exact: Callable[[int], Interval] | None = None
+    """If the region is a box from a file: the true interval of each input."""
 
 
 @dataclass(frozen=True)

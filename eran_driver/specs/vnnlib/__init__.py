@@ -5,10 +5,10 @@ from pathlib import Path
 from eran_driver.errors import InputError
 from eran_driver.specs.files import read_property
 from eran_driver.specs.form import Specification
-from eran_driver.specs.vnnlib.cases import cases_of
-from eran_driver.specs.vnnlib.formulas import Formula, Literal, all_of, formula, plain_bound
-from eran_driver.specs.vnnlib.syntax import commands, line_of, shown
-from eran_driver.specs.vnnlib.terms import Scope
+from eran_driver.specs.vnnlib.cases import Cases
+from eran_driver.specs.vnnlib.formulas import Formula, all_of, formula, plain_literal
+from eran_driver.specs.vnnlib.scope import Scope
+from eran_driver.specs.vnnlib.syntax import Expression, commands, line_of, numbers, shown
 
 __all__ = ["parse_vnnlib", "read_vnnlib"]
 
@@ -21,18 +21,17 @@ def read_vnnlib(path: str | Path) -> Specification:
 
 
 def parse_vnnlib(text: str, name: str = "<text>") -> Specification:
-    scope = Scope()
-    bounds: list[Literal] = []
-    asserted = [Formula(bounds, [[]])]
-    for place, command in enumerate(commands(text, name)):
+    scope = Scope(len(text))
+    plain = numbers()
+    asserted = [Formula(plain)]
+    for place, command in enumerate(commands(text, name, lambda leaf: _literal(leaf, scope))):
         try:
             match command:
-                case ["assert", ["<=" | ">=" as order, left, right]] if bound := plain_bound(
-                    left, right, order == ">=", False, scope
-                ):
-                    bounds.append(bound)
                 case ["assert", condition]:
-                    asserted.append(formula(condition, scope))
+                    if (literal := plain_literal(condition, scope)) is not None:
+                        plain.append(literal)
+                    else:
+                        asserted.append(formula(condition, scope))
                 case ["declare-const", variable, sort] | ["declare-fun", variable, [], sort]:
                     scope.declare(variable, sort)
                 case [head, *_] if head in _WITHOUT_EFFECT:
@@ -52,7 +51,19 @@ def parse_vnnlib(text: str, name: str = "<text>") -> Specification:
                     raise ValueError(
                         f"{letter}_{index} is not declared; number from 0, with no gap"
                     )
-        cases = cases_of(all_of(asserted, scope), scope)
+        cases = Cases(all_of(asserted, scope), scope)
     except ValueError as error:
         raise InputError(f"{name}: {error}") from None
     return Specification(len(scope.inputs), len(scope.outputs), cases)
+
+
+def _literal(comparison: Expression, scope: Scope) -> int | None:
+    """The number of the one literal that says the same, if there is one."""
+    if (literal := plain_literal(comparison, scope)) is not None:
+        return literal
+    meaning = formula(comparison, scope)
+    return (
+        meaning.common[0]
+        if len(meaning.common) == 1 and meaning.alternatives == [numbers()]
+        else None
+    )

@@ -4,112 +4,158 @@ An alternative is a box and atoms that all fail. It is impossible if one of them
 the box, so each alternative becomes a clause. Faults raise ValueError.
 """
 
-import math
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import cast, overload
 
 import numpy as np
+from numpy.typing import NDArray
 
-from eran_driver.specs.atoms import MAX_ENTRIES, Atom, to_property
-from eran_driver.specs.form import Box, Case, Floats, Property
-from eran_driver.specs.numbers import enclose
-from eran_driver.specs.vnnlib.formulas import Bound, Formula, Literal
-from eran_driver.specs.vnnlib.terms import Scope
+from eran_driver.specs.atoms import Atom, check_size, to_property
+from eran_driver.specs.form import Case, Interval, Property
+from eran_driver.specs.vnnlib.formulas import Formula, joined
+from eran_driver.specs.vnnlib.ranks import Keys, Ranks
+from eran_driver.specs.vnnlib.scope import Bound, Scope
+from eran_driver.specs.vnnlib.syntax import Numbers
 
-Ends = dict[tuple[int, bool], Bound]
-"""The tightest bound for each input and side."""
-Clauses = tuple[tuple[Atom, ...], ...]
+MAX_INTERVALS = 1 << 27
+"""Alternatives times the inputs that any of them bounds: 1 GiB of keys."""
+_BLOCK_LITERALS = 1 << 16
+"""So many are worked on at a time: few enough for the cache."""
 
-
-def cases_of(formula: Formula, scope: Scope) -> list[Case]:
-    """One case for each box that is not empty."""
-    common_bounds, common_atoms = _split(formula.common)
-    scope.spend(len(common_atoms) * len(formula.alternatives))
-    grouped: dict[tuple[Bound, ...], dict[tuple[Atom, ...], None]] = {}
-    for bounds, atoms in map(_split, formula.alternatives):
-        grouped.setdefault(bounds, {})[common_atoms + atoms] = None
-
-    common = _tightest(common_bounds, {})
-    if _is_empty(common, {}):
-        return []
-    entries = _within_limit(4 * len(scope.inputs) * len(grouped))
-    unbounded = np.repeat([[-np.inf], [np.inf], [-np.inf], [np.inf]], len(scope.inputs), axis=1)
-    base = _narrowed(unbounded, common)
-    properties: dict[Clauses, Property] = {}
-    cases = []
-    for bounds, distinct in grouped.items():
-        own = _tightest(bounds, common)
-        if _is_empty(own, common):
-            continue
-        clauses = tuple(distinct)
-        if clauses not in properties:
-            made = properties[clauses] = to_property(clauses, len(scope.outputs))
-            entries = _within_limit(entries + made.rows.size + made.clauses.size)
-        cases.append(Case(_box(_narrowed(base, own)), properties[clauses]))
-    return cases
+Clause = tuple[int, ...]
+"""The numbers of its atoms."""
 
 
-def _split(literals: list[Literal]) -> tuple[tuple[Bound, ...], tuple[Atom, ...]]:
-    bounds = tuple(literal for literal in literals if isinstance(literal, Bound))
-    return bounds, tuple(literal for literal in literals if isinstance(literal, Atom))
+class _Literals:
+    """The scope's literals as arrays, by number."""
+
+    def __init__(self, scope: Scope) -> None:
+        self.all = list(scope.literals)
+        bounds = [one for one in self.all if isinstance(one, Bound)]
+        self.ranks = ranks = Ranks(bound.value for bound in bounds)
+        self.is_bound = np.array([isinstance(one, Bound) for one in self.all], bool)
+        self.place, self.side, self.key = np.zeros((3, len(self.all)), np.int32)
+        self.place[self.is_bound] = [bound.place for bound in bounds]
+        self.side[self.is_bound] = [not bound.is_lower for bound in bounds]
+        # Upper keys are negated, so that the tightest on either side is the greatest.
+        self.key[self.is_bound] = [
+            (2 if is_lower else -2) * ranks.of[value] + strict
+            for _, is_lower, value, strict in bounds
+        ]
+
+    def tighten(self, lists: list[Numbers], keys: Keys, columns: NDArray[np.intp]) -> list[Clause]:
+        """Narrows keys[list, side, columns[input]] by each list's bounds, and returns its atoms."""
+        slots, atoms = self.side * keys.shape[2] + columns[self.place], []
+        for first, numbers, owners in _blocks(lists):
+            bound = self.is_bound[numbers]
+            chosen, flat = numbers[bound], keys[first:].reshape(-1)
+            np.maximum.at(flat, owners[bound] * keys[0].size + slots[chosen], self.key[chosen])
+            atoms.append((first + owners[~bound], numbers[~bound]))
+        owners, numbers = map(np.concatenate, zip(*atoms, strict=True))
+        starts, found = np.searchsorted(owners, range(len(lists) + 1)).tolist(), numbers.tolist()
+        return [tuple(found[start:stop]) for start, stop in itertools.pairwise(starts)]
+
+    def places(self, lists: list[Numbers]) -> NDArray[np.intp]:
+        """The inputs that any of the lists bounds."""
+        used = np.zeros(len(self.all), bool)
+        for _, numbers, _ in _blocks(lists):
+            used[numbers] = True
+        return np.flatnonzero(np.bincount(self.place[used & self.is_bound]))
 
 
-def _within_limit(entries: int) -> int:
-    if entries > MAX_ENTRIES:
-        raise ValueError(
-            f"its boxes and conditions are past the limit of {MAX_ENTRIES:,} matrix entries; "
-            "split it into several files"
+def _blocks(lists: list[Numbers]) -> Iterator[tuple[int, NDArray[np.intp], NDArray[np.intp]]]:
+    """For runs of lists: the first's place, their numbers, and each one's list within the run."""
+    lengths = np.array(list(map(len, lists)))
+    firsts = np.flatnonzero(np.diff(np.cumsum(lengths) // _BLOCK_LITERALS, prepend=-1)).tolist()
+    for first, stop in itertools.pairwise([*firsts, len(lists)]):
+        owners = np.repeat(np.arange(stop - first), lengths[first:stop])
+        yield first, np.array(joined(lists[first:stop]), np.intp), owners
+
+
+class Cases(Sequence[Case]):
+    """One case for each box that is not empty, made on demand from a few arrays."""
+
+    def __init__(self, formula: Formula, scope: Scope) -> None:
+        literals, inputs, alternatives = _Literals(scope), len(scope.inputs), formula.alternatives
+        self._literals, self._ranks, self._outputs = (
+            literals.all,
+            literals.ranks,
+            len(scope.outputs),
         )
-    return entries
+        self._latest: tuple[tuple[Clause, ...], Property] | None = None
+        self._boxes: list[tuple[int, tuple[Clause, ...]]] = []
+        """For each case: its row of `_own`, and its clauses."""
 
+        self._common = np.empty((2, inputs), np.int32)
+        self._common[0], self._common[1] = self._ranks.unbounded[0], -self._ranks.unbounded[1]
+        (shared,) = literals.tighten([formula.common], self._common[None], np.arange(inputs))
+        scope.spend(len(shared) * len(alternatives))
+        if not alternatives or (self._common.sum(axis=0) > 0).any():
+            return
 
-def _difference(a: Bound, b: Bound) -> int:
-    """Has the sign of a's value less b's."""
-    return a.value[0] * b.value[1] - b.value[0] * a.value[1]
-
-
-def _tightest(bounds: Iterable[Bound], known: Ends) -> Ends:
-    """Those of the bounds that improve on the known ones, and on each other."""
-    ends: Ends = {}
-    for bound in bounds:
-        side = bound.place, bound.is_lower
-        if rival := ends.get(side) or known.get(side):
-            gain = _difference(bound, rival) if bound.is_lower else _difference(rival, bound)
-            if gain < 0 or (gain == 0 and not bound.strict):
-                continue
-        ends[side] = bound
-    return ends
-
-
-def _is_empty(ends: Ends, known: Ends) -> bool:
-    for (place, is_lower), bound in ends.items():
-        if facing := ends.get((place, not is_lower)) or known.get((place, not is_lower)):
-            width = _difference(facing, bound) if is_lower else _difference(bound, facing)
-            if width < 0 or (width == 0 and (bound.strict or facing.strict)):
-                return True
-    return False
-
-
-def _narrowed(box: Floats, ends: Ends) -> Floats:
-    """A copy of the four rows of a Box, with these ends in place."""
-    box = box.copy()
-    lower, upper, inner_lower, inner_upper = box
-    for place, is_lower, value, strict in ends.values():
-        below, above = enclose(*value)
-        excluded = strict and below == above
-        if is_lower:
-            lower[place] = below
-            inner_lower[place] = math.nextafter(above, math.inf) if excluded else above
-        else:
-            upper[place] = above
-            inner_upper[place] = math.nextafter(below, -math.inf) if excluded else below
-    return box
-
-
-def _box(rows: Floats) -> Box:
-    for side, end in (("lower", rows[0]), ("upper", rows[1])):
-        if not np.isfinite(end).all():
+        self._varying = literals.places(alternatives)
+        if len(alternatives) * len(self._varying) > MAX_INTERVALS:
             raise ValueError(
-                f"X_{np.isfinite(end).argmin()} has no finite {side} bound; "
-                "bound every input on both sides, in every alternative"
+                f"its boxes are past the limit of {MAX_INTERVALS:,} intervals; "
+                "split it into several files"
             )
-    return Box(*rows)
+        columns = np.zeros(inputs, np.intp)
+        columns[self._varying] = np.arange(len(self._varying))
+        self._own = np.tile(self._common[:, self._varying], (len(alternatives), 1, 1))
+        clauses = literals.tighten(alternatives, self._own, columns)
+
+        rows = np.flatnonzero((self._own[:, 0] <= -self._own[:, 1]).all(axis=1))
+        grouped: dict[bytes, tuple[int, dict[Clause, None]]] = {}
+        for row in rows.tolist():
+            grouped.setdefault(self._own[row].tobytes(), (row, {}))[1][shared + clauses[row]] = None
+        self._boxes = [(row, tuple(distinct)) for row, distinct in grouped.values()]
+        self._check(rows)
+
+    def _check(self, rows: NDArray[np.intp]) -> None:
+        """Refuses now whatever would keep a case from being made."""
+        if not len(rows):
+            return
+        widest, filled = self._common.copy(), np.zeros(len(self._own), bool)
+        filled[rows] = True
+        widest[:, self._varying] = self._own.min(
+            axis=0, where=filled[:, None, None], initial=np.iinfo(np.int32).max
+        )
+        for side, finite in zip(
+            ("lower", "upper"), self._ranks.finite(widest[0], -widest[1]), strict=True
+        ):
+            if not finite.all():
+                raise ValueError(
+                    f"X_{finite.argmin()} has no finite {side} bound; "
+                    "bound every input on both sides, in every alternative"
+                )
+        for _, clauses in self._boxes:
+            check_size(len(set().union(*clauses)), len(clauses), self._outputs)
+
+    def __len__(self) -> int:
+        return len(self._boxes)
+
+    @overload
+    def __getitem__(self, index: int) -> Case: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Case]: ...
+    def __getitem__(self, index: int | slice) -> Case | list[Case]:
+        if isinstance(index, slice):
+            return [self[one] for one in range(len(self))[index]]
+        row, clauses = self._boxes[index]
+        keys = self._common.copy()
+        keys[:, self._varying] = self._own[row]
+        lower, upper = keys[0], -keys[1]
+
+        def exact(place: int) -> Interval:
+            return self._ranks.interval(int(lower[place]), int(upper[place]))
+
+        return Case(self._ranks.box(lower, upper), self._property(clauses), exact)
+
+    def _property(self, clauses: tuple[Clause, ...]) -> Property:
+        """Successive boxes that have the same clauses share their matrices."""
+        latest = self._latest
+        if latest is None or latest[0] != clauses:
+            atoms = [[cast(Atom, self._literals[number]) for number in one] for one in clauses]
+            self._latest = latest = clauses, to_property(atoms, self._outputs)
+        return latest[1]

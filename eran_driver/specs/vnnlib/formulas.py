@@ -2,46 +2,40 @@
 
 import itertools
 import math
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import NamedTuple
 
 from eran_driver.specs.atoms import Atom, atom
-from eran_driver.specs.numbers import Ratio, ratio
-from eran_driver.specs.vnnlib.syntax import Expression, shown
-from eran_driver.specs.vnnlib.terms import CONSTANT, Scope, combined, linear
+from eran_driver.specs.numbers import enclose, ratio
+from eran_driver.specs.vnnlib.scope import Bound, Scope
+from eran_driver.specs.vnnlib.syntax import Conjunction, Expression, Numbers, numbers, shown
+from eran_driver.specs.vnnlib.terms import CONSTANT, combined, linear
 
-MAX_ALTERNATIVES = 100_000
+MAX_ALTERNATIVES = 2_000_000
 
 # Whether the left side is the greater, and whether strictly.
 _ORDERS = {">=": (True, False), ">": (True, True), "<=": (False, False), "<": (False, True)}
 
 
-class Bound(NamedTuple):
-    """A bound on one input."""
-
-    place: int
-    is_lower: bool
-    value: Ratio
-    strict: bool
-
-
-Literal = Bound | Atom
-"""A bound that a counterexample keeps to, or an atom that it must fail."""
+_NO_CHOICE: list[Numbers] = [numbers()]
 
 
 class Formula(NamedTuple):
-    """All of `common` and all of one of the `alternatives`."""
+    """All of `common` and all of one of the `alternatives`. They hold the numbers of literals."""
 
-    common: list[Literal]
-    alternatives: list[list[Literal]]
+    common: Numbers
+    alternatives: list[Numbers] = _NO_CHOICE
 
 
-_NO_CHOICE: list[list[Literal]] = [[]]
-_TRUE, _FALSE = Formula([], _NO_CHOICE), Formula([], [])
+_TRUE, _FALSE = Formula(numbers()), Formula(numbers(), [])
 
 
 def formula(expression: Expression, scope: Scope, holds: bool = True) -> Formula:
     """The condition that the expression holds or, if not `holds`, that it fails."""
+    if isinstance(expression, Conjunction):
+        assert holds, "the scanner finds these only where nothing negates them"
+        return Formula(expression.literals)
     if expression in ("true", "false"):
         return _TRUE if (expression == "true") == holds else _FALSE
     if isinstance(expression, str) or not expression or not isinstance(expression[0], str):
@@ -69,20 +63,26 @@ def formula(expression: Expression, scope: Scope, holds: bool = True) -> Formula
     )
 
 
+def joined(parts: Iterable[Numbers]) -> Numbers:
+    return numbers(b"".join(parts))
+
+
 def all_of(parts: list[Formula], scope: Scope) -> Formula:
-    common = [literal for part in parts for literal in part.common]
+    common = joined(part.common for part in parts)
     scope.spend(len(common))
     choices = [part.alternatives for part in parts if part.alternatives is not _NO_CHOICE]
     if not all(choices):
         return _FALSE
     if not choices:
-        return Formula(common, _NO_CHOICE)
+        return Formula(common)
     count = 1
     for choice in choices:
         count = _within_limit(count * len(choice))
     lengths = (1 + sum(map(len, choice)) / len(choice) for choice in choices)
     scope.spend(math.ceil(count * sum(lengths)))
-    return Formula(common, [list(itertools.chain(*one)) for one in itertools.product(*choices)])
+    if len(choices) == 1:
+        return Formula(common, choices[0])
+    return Formula(common, list(map(joined, itertools.product(*choices))))
 
 
 def any_of(parts: list[Formula], scope: Scope) -> Formula:
@@ -91,7 +91,9 @@ def any_of(parts: list[Formula], scope: Scope) -> Formula:
     _within_limit(sum(len(part.alternatives) for part in parts))
     for common, alternatives in parts:
         scope.spend(sum(1 + len(common) + len(one) for one in alternatives))
-    return Formula([], [part.common + one for part in parts for one in part.alternatives])
+    return Formula(
+        numbers(), [common + one if one else common for common, some in parts for one in some]
+    )
 
 
 def _within_limit(count: int) -> int:
@@ -103,28 +105,35 @@ def _within_limit(count: int) -> int:
     return count
 
 
-def plain_bound(
-    left: Expression, right: Expression, greater: bool, strict: bool, scope: Scope
-) -> Bound | None:
-    """The quick way for an input beside a number, which is nearly all of any file."""
-    if (
-        type(left) is str
-        and left in scope.inputs
-        and type(right) is str
-        and right[0] in "-.0123456789"
-    ):
-        return Bound(scope.inputs[left], greater, ratio(right), strict)
-    return None
+def plain_literal(expression: Expression, scope: Scope, holds: bool = True) -> int | None:
+    """The quick way for a variable beside a number, which is nearly all of any file."""
+    if type(expression) is not list or len(expression) != 3:
+        return None
+    order, left, right = expression
+    if not (type(order) is str and type(left) is str and type(right) is str):
+        return None
+    if order not in _ORDERS or right[0] not in "-.0123456789":
+        return None
+    greater, strict = _ORDERS[order]
+    if not holds:
+        greater, strict = not greater, not strict
+    if left in scope.inputs:
+        return scope.number(Bound(scope.inputs[left], greater, ratio(right), strict))
+    if left not in scope.outputs:
+        return None
+    (top, bottom), sign = ratio(right), -1 if greater else 1
+    terms = ((scope.outputs[left], float(sign)),)
+    return scope.number(Atom(terms, enclose(-sign * top, bottom), not strict))
 
 
 def _comparison(
     order: str, left: Expression, right: Expression, scope: Scope, holds: bool
 ) -> Formula:
+    if (literal := plain_literal([order, left, right], scope, holds)) is not None:
+        return Formula(numbers([literal]))
     greater, strict = _ORDERS[order]
     if not holds:
         greater, strict = not greater, not strict
-    if bound := plain_bound(left, right, greater, strict, scope):
-        return Formula([bound], _NO_CHOICE)
 
     # The comparison says that `excess` is below zero, or at most zero.
     sign = -1 if greater else 1
@@ -134,7 +143,7 @@ def _comparison(
         return _TRUE if constant < 0 or (constant == 0 and not strict) else _FALSE
     if all(name in scope.outputs for name in excess):
         weights = {scope.outputs[name]: weight for name, weight in excess.items()}
-        return Formula([atom(weights, constant, not strict)], _NO_CHOICE)
+        return Formula(numbers([scope.number(atom(weights, constant, not strict))]))
     if len(excess) > 1:
         names = " and ".join(sorted(excess)[:: len(excess) - 1])
         if any(name in scope.outputs for name in excess):
@@ -147,4 +156,4 @@ def _comparison(
         )
     ((name, weight),) = excess.items()
     end = (-constant / weight).as_integer_ratio()
-    return Formula([Bound(scope.inputs[name], weight < 0, end, strict)], _NO_CHOICE)
+    return Formula(numbers([scope.number(Bound(scope.inputs[name], weight < 0, end, strict))]))

@@ -1,44 +1,16 @@
 """Linear terms over the declared variables, in exact arithmetic. Faults raise ValueError."""
 
-import re
-from dataclasses import dataclass, field
 from fractions import Fraction
 
 from eran_driver.specs.numbers import ratio
+from eran_driver.specs.vnnlib.scope import Scope
 from eran_driver.specs.vnnlib.syntax import Expression, shown
 
 MAX_BITS = 10_000
-MAX_WORK = 5_000_000
 
-_NAME = re.compile(r"([XY])_(0|[1-9][0-9]{0,8})")
 CONSTANT = ""
 Linear = dict[str, Fraction]
 """The weight of each variable, by name; the constant is under CONSTANT."""
-
-
-@dataclass
-class Scope:
-    """A file's variables, and how much of the limit on expansion it has used."""
-
-    inputs: dict[str, int] = field(default_factory=dict)
-    outputs: dict[str, int] = field(default_factory=dict)
-    work: int = 0
-
-    def declare(self, name: Expression, sort: Expression) -> None:
-        parts = _NAME.fullmatch(name) if isinstance(name, str) else None
-        if parts is None:
-            raise ValueError(f"cannot declare {shown(name)}; variables are X_0, X_1, ..., Y_0, ...")
-        if sort != "Real":
-            raise ValueError(f"the sort {shown(sort)} is not supported; declare {name} as Real")
-        (self.inputs if parts[1] == "X" else self.outputs)[parts[0]] = int(parts[2])
-
-    def spend(self, work: int) -> None:
-        self.work += work
-        if self.work > MAX_WORK:
-            raise ValueError(
-                f"multiplied out, the assertions are past the limit of {MAX_WORK:,} terms; "
-                "split them into several files"
-            )
 
 
 def linear(term: Expression, scope: Scope) -> Linear:
@@ -48,7 +20,7 @@ def linear(term: Expression, scope: Scope) -> Linear:
         if term[0].isalpha():
             raise ValueError(f"{shown(term)} is not declared; use (declare-const X_0 Real) first")
         return {CONSTANT: Fraction(*ratio(term))}
-    if len(term) < 2 or term[0] not in ("+", "-", "*", "/"):
+    if not isinstance(term, list) or len(term) < 2 or term[0] not in ("+", "-", "*", "/"):
         raise ValueError(f"{shown(term)} is not supported in a term; use +, -, * and /")
     parts = [linear(part, scope) for part in term[1:]]
     if term[0] == "+":
