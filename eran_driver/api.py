@@ -2,6 +2,7 @@
 
 import math
 import os
+import time
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -121,7 +122,11 @@ class Network:
         """`verified` is VNN-COMP's unsat, and `unsafe` its sat."""
         from eran_driver.specs.vnnlib import read_vnnlib
 
-        return regions.verify_specification(self._model, read_vnnlib(os.fspath(path)), settings)
+        started = time.monotonic()
+        asked = read_vnnlib(os.fspath(path))
+        return regions.verify_specification(
+            self._model, asked, settings, time.monotonic() - started
+        )
 
     @default_environment()
     def verify_samples(

@@ -6,6 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from eran_driver.errors import InputError
+from eran_driver.plumbing.writing import write_bytes
 
 _LIBRARIES = {
     "elina_auxiliary": "libelinaux.so",
@@ -59,8 +60,7 @@ def _write_tree(root: Path) -> None:
         path = root / name
         path.parent.mkdir(parents=True, exist_ok=True)
         # A new file, since a running program may have the old library mapped.
-        path.unlink(missing_ok=True)
-        path.write_bytes(data)
+        write_bytes(path, data)
 
 
 def main(argv: list[str]) -> int:

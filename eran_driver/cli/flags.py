@@ -5,10 +5,10 @@ import math
 import textwrap
 from collections.abc import Callable
 from fractions import Fraction
-from typing import Any, NoReturn
+from typing import Any
 
 from eran_driver import __version__
-from eran_driver.errors import InputError
+from eran_driver.plumbing.arguments import Parser
 
 DOMAINS = ("deeppoly", "deepzono", "refinepoly", "refinezono", "gpupoly", "refinegpupoly")
 DATASETS = ("mnist", "cifar10", "fashion", "acasxu")
@@ -47,10 +47,10 @@ def boolean(text: str) -> bool:
 
 
 def _decimal(text: str) -> Fraction:
-    """The decimal as written, and not the float nearest to it."""
-    from eran_driver.specs.numbers import ratio
+    """The decimal or the fraction as written, and not the float nearest to it."""
+    from eran_driver.specs.numbers import quotient
 
-    return Fraction(*ratio(text.strip()))
+    return quotient(text)
 
 
 def _checked(
@@ -62,7 +62,7 @@ def _checked(
                 return value
         except ValueError:
             pass
-        raise argparse.ArgumentTypeError(f"expected {wanted}, not {text!r}")
+        raise argparse.ArgumentTypeError(f"expected {wanted}, not {text.strip()!r}")
 
     return read
 
@@ -94,13 +94,22 @@ WITHOUT_EFFECT: dict[str, tuple[Callable[[str], Any], Any]] = {
 }
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}. See eran --help.")
+RELEASES = (
+    """help version netname mean std dataset data subset from_test num_tests epsilon epsfile target
+    normalized_region data_scale quant_step certified_radius vnn_lib_spec input_box
+    output_constraints zonotope specnumber domain attack complete timeout_complete
+    timeout_final_milp timeout_final_lp arithmetic elu_relaxation use_default_heuristic numproc seed
+    json results_file save_counterexamples draw_counterexamples logdir logname debug geometric
+    refine_neurons spatial timeout_lp timeout_milp use_milp n_milp_refine partial_milp
+    max_milp_neurons k s sparse_n approx_k geometric_config data_dir num_params t-norm delta
+    gamma""",
+)
+"""The flags that each release added. Never edit one: see `Parser`."""
 
 
-def parser() -> argparse.ArgumentParser:
-    made = _Parser(
+def parser() -> Parser:
+    made = Parser(
+        releases=RELEASES,
         prog="eran",
         usage="eran --netname FILE (--dataset NAME | --data FILE | a specification) [flags]",
         description=DESCRIPTION,
@@ -133,12 +142,19 @@ def _network(parser: argparse.ArgumentParser) -> None:
 def _samples(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("robustness around samples").add_argument
     add("--dataset", choices=DATASETS, help="test images, and the default mean and std")
-    add("--data", metavar="FILE", help="your own samples: ERAN's CSV, IDX or .npz")
+    add("--data", metavar="FILE", help="your own samples: CSV, IDX or .npz")
     add("--subset", metavar="S", help="read ../data/<dataset>_test_S.csv")
     add("--from_test", type=count, default=0, metavar="ROW", help="first row, from 0")
     add("--num_tests", type=count, metavar="N", help="number of rows (default: all)")
-    add("--epsilon", type=radius, default=0, metavar="R", help="L-infinity radius (default: 0)")
+    add(
+        "--epsilon",
+        type=radius,
+        default=0,
+        metavar="R",
+        help="L-infinity radius, such as 0.01 or 2/255 (default: 0)",
+    )
     add("--epsfile", metavar="FILE", help="a radius for each row")
+    add("--feature_radii", metavar="FILE", help="a radius for each input; 0 fixes it")
     add("--target", metavar="FILE", help="for each row, the one class that its label must beat")
     add(
         "--normalized_region",
@@ -242,6 +258,7 @@ def _analysis(parser: argparse.ArgumentParser) -> None:
 
 def _output(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("output").add_argument
+    add("--quiet", action="store_true", help="print only the closing line and the summary")
     add("--json", metavar="FILE", help="one JSON line a query, flushed as it ends")
     add("--results_file", metavar="FILE", help="the VNN-COMP result and counterexample")
     add("--save_counterexamples", metavar="DIR", help="write each counterexample as DIR/N.npz")
@@ -261,7 +278,7 @@ def _accepted(parser: argparse.ArgumentParser) -> None:
     names = ", ".join(["--refine_neurons", *WITHOUT_EFFECT])
     add = parser.add_argument_group(
         "other flags of ERAN",
-        "--geometric and --spatial are refused. These are accepted and have no effect:\n"
+        "--geometric and --spatial are refused. These only draw a warning:\n"
         + "\n".join(textwrap.wrap(names, 76, break_on_hyphens=False)),
     ).add_argument
     add("--geometric", "-g", action="store_true", help=argparse.SUPPRESS)

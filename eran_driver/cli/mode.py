@@ -1,6 +1,7 @@
 """What the modes share. Making one reads all its input; nothing is printed until it runs."""
 
-import warnings
+import math
+import time
 from abc import ABC, abstractmethod
 from argparse import Namespace
 from collections import Counter
@@ -11,12 +12,9 @@ from eran_driver.cli.inputs import Loaded
 from eran_driver.cli.output import Output
 from eran_driver.verify.result import Result, Verdict
 from eran_driver.verify.schedule import Results
-from eran_driver.verify.settings import Settings
+from eran_driver.verify.settings import Settings, budget
 
-_REGION_FLAGS = (
-    "data subset from_test num_tests epsilon epsfile target quant_step certified_radius "
-    "input_box output_constraints zonotope specnumber"
-)
+SEARCH_FLAGS = "attack complete seed save_counterexamples draw_counterexamples"
 
 
 class Mode(ABC):
@@ -24,18 +22,18 @@ class Mode(ABC):
     settings: Settings
     total: int
     """The number of results to come."""
+    first = 0
+    """The index of the first."""
     noun: str
     """What one result is about."""
 
     def __init__(self, flags: Namespace, uses: str) -> None:
-        self.flags = flags
+        """`uses` names those that it reads, of the flags that not every mode does."""
+        self.flags, self.uses = flags, uses
         self.verdicts: Counter[Verdict] = Counter()
         """Of the results so far, the one being reported included."""
         self.notes: list[str] = []
         """Sentences for the summary."""
-        unused = (name for name in _REGION_FLAGS.split() if name not in uses.split())
-        if ignored := [f"--{name}" for name in unused if getattr(flags, name)]:
-            warnings.warn(f"ignored in this mode: {', '.join(ignored)}", stacklevel=1)
 
     def tally(self) -> str:
         """The results so far, for the progress bar and the summary."""
@@ -54,8 +52,25 @@ class Mode(ABC):
         """Writes ERAN's lines for one result."""
 
     @abstractmethod
+    def last_line(self, *, overdue: bool = False) -> str | None:
+        """The closing line on the results so far. If `overdue`, the others have timed out."""
+
+    def store(self) -> None:  # noqa: B027
+        """Writes the results file, if the mode has one."""
+
     def close(self, output: Output) -> None:
         """Writes the last lines, whether or not the run was interrupted."""
+        if (line := self.last_line()) is not None:
+            output.closing(line)
+
+    def deadline(self) -> float:
+        """By when the queries that are left have used up their budgets, if they start now."""
+        left = self.total - self.verdicts.total()
+        return time.monotonic() + left * budget(self.settings) if left else math.inf
+
+    def overdue_answer(self) -> str | None:
+        """The text of the results file, if the queries that are left time out."""
+        return None
 
     @abstractmethod
     def original(self, result: Result) -> Floats:

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 
 from elina_ext.graph import Floats
 from eran_driver.model import Model
+from eran_driver.plumbing.writing import replacing
 from eran_driver.verify.result import Result
 
 _SMALLEST_SIDE = 8
@@ -55,4 +56,5 @@ def draw(path: Path, result: Result, original: Floats, model: Model) -> None:
             axes.imshow(0.5 + image / (2 * reach or 1))
         else:
             figure.colorbar(axes.imshow(image, cmap="RdBu_r", vmin=-reach, vmax=reach), shrink=0.8)
-    figure.savefig(path, dpi=100)
+    with replacing(path) as file:
+        figure.savefig(file, format="png", dpi=100)

@@ -1,5 +1,7 @@
 """The modes whose region comes from a file: boxes, ACAS Xu, a zonotope and VNN-LIB."""
 
+import contextlib
+import math
 import time
 import warnings
 from argparse import Namespace
@@ -11,19 +13,19 @@ import numpy as np
 
 from elina_ext.graph import Floats, Indices
 from eran_driver.cli import inputs
-from eran_driver.cli.mode import Mode
+from eran_driver.cli.mode import SEARCH_FLAGS, Mode
 from eran_driver.cli.output import Output
 from eran_driver.errors import InputError
-from eran_driver.samples.samples import Samples
-from eran_driver.specs import acasxu
+from eran_driver.specs import acasxu, witness
 from eran_driver.specs.eran_files import read_constraints, read_input_box, read_zonotope
 from eran_driver.specs.form import Box, Case, Property
 from eran_driver.specs.results import Result as Answer
-from eran_driver.specs.results import write_results
+from eran_driver.specs.results import results_text, write_results
 from eran_driver.specs.vnnlib import read_vnnlib
 from eran_driver.verify import prepare, regions
 from eran_driver.verify.result import Result
 from eran_driver.verify.schedule import Results
+from eran_driver.verify.settings import budget
 
 
 class _Regions(Mode):
@@ -35,27 +37,31 @@ class _Regions(Mode):
         super().__init__(flags, uses)
         self._acasxu = flags.dataset == "acasxu"
         self.settings = inputs.settings_of(flags, split=self._acasxu)
-        self._broken: Result | None = None
+        self._assignment: tuple[list[str], Floats | None] | tuple[()] = ()
         self._timed_out = False
         self._held, self._began = 0, time.monotonic()
 
-    def _remember(self, result: Result) -> None:
-        self._timed_out |= result.timed_out
-        if result.verdict == "unsafe" and self._broken is None:
-            self._broken = result
+    def _spelt(self, result: Result, words: list[str]) -> Result:
+        """The result with the floats nearest to its counterexample's decimals."""
+        self._assignment = self._assignment or (words, result.counterexample_outputs)
+        return replace(result, counterexample=np.array(list(map(float, words))))
 
-    def _answer(self) -> Answer:
-        if self._broken is not None:
+    def report(self, result: Result, output: Output) -> None:
+        self._timed_out |= result.timed_out
+
+    def _answer(self, *, overdue: bool = False) -> Answer:
+        if self._assignment:
             return "sat"
         if self.verdicts["verified"] == self.total:
             return "unsat"
-        return "timeout" if self._timed_out else "unknown"
+        return "timeout" if self._timed_out or overdue else "unknown"
 
-    def close(self, output: Output) -> None:
+    def overdue_answer(self) -> str | None:
+        return results_text(self._answer(overdue=True), *self._assignment)
+
+    def store(self) -> None:
         if self.flags.results_file is not None:
-            found = self._broken
-            point = (found.counterexample, found.counterexample_outputs) if found else ()
-            write_results(self.flags.results_file, self._answer(), *point)
+            write_results(self.flags.results_file, self._answer(), *self._assignment)
 
     def _box_lines(self, result: Result, boxes: int) -> list[str]:
         self._held += result.verdict == "verified"
@@ -90,8 +96,12 @@ class _Reordered(Sequence[Box]):
 
 
 class Boxes(_Regions):
+    _searching = SEARCH_FLAGS
+
     def __init__(self, flags: Namespace) -> None:
-        super().__init__(flags, "input_box output_constraints specnumber")
+        super().__init__(
+            flags, f"dataset input_box output_constraints specnumber {self._searching}"
+        )
         if flags.input_box is not None:
             boxes, source = read_input_box(flags.input_box), flags.input_box
         else:
@@ -103,8 +113,8 @@ class Boxes(_Regions):
         self._wanted = self._property(plain.outputs)
         self._model = self.loaded.normalised()
         # A box lists a dataset's values in the order of its rows.
-        places = Samples(np.arange(size)[None], np.zeros(1, np.int64), (size,), False, False)
-        self._boxes = _Reordered(boxes, prepare.arranged(places, plain, flags.dataset).values[0])
+        self._order = prepare.input_order(plain, (size,), flags.dataset)
+        self._written, self._boxes = boxes, _Reordered(boxes, self._order)
 
     def _property(self, outputs: int) -> Property:
         if self.flags.output_constraints is not None:
@@ -113,15 +123,26 @@ class Boxes(_Regions):
         return acasxu.acasxu_property(self.flags.specnumber)
 
     def results(self) -> Results:
-        return regions.verify_boxes(self._model, self._boxes, self._wanted, self.settings)
+        found = regions.verify_boxes(self._model, self._boxes, self._wanted, self.settings)
+        with contextlib.closing(found):
+            yield from map(self._inside, found)
+
+    def _inside(self, result: Result) -> Result:
+        if result.counterexample is None:
+            return result
+        words = witness.in_box(
+            result.counterexample,
+            self._boxes[result.index],
+            lambda place: self._written.exact(result.index, int(self._order[place])),
+        )
+        return self._spelt(result, words)
 
     def report(self, result: Result, output: Output) -> None:
-        self._remember(result)
+        super().report(result, output)
         output.lines(*self._box_lines(result, self.total))
 
-    def close(self, output: Output) -> None:
-        super().close(output)
-        output.lines(self._total_line(self.total))
+    def last_line(self, *, overdue: bool = False) -> str | None:
+        return self._total_line(self.total)
 
     def original(self, result: Result) -> Floats:
         return regions.centre(self._boxes[result.index])
@@ -129,6 +150,8 @@ class Boxes(_Regions):
 
 class OutputBounds(Boxes):
     """With nothing to prove, no box is called verified."""
+
+    _searching = ""
 
     def _property(self, outputs: int) -> Property:
         if self.flags.results_file is not None:
@@ -146,8 +169,9 @@ class OutputBounds(Boxes):
         heading = f"output bounds for box {result.index + 1} out of {self.total}"
         output.lines(heading, *_bounds_lines(result))
 
-    def close(self, output: Output) -> None:
+    def last_line(self, *, overdue: bool = False) -> str | None:
         """There is nothing to count."""
+        return None
 
 
 def _bounds_lines(result: Result) -> list[str]:
@@ -158,9 +182,9 @@ class OneZonotope(_Regions):
     noun, total = "zonotope", 1
 
     def __init__(self, flags: Namespace) -> None:
-        super().__init__(flags, "zonotope output_constraints")
+        super().__init__(flags, f"zonotope output_constraints {SEARCH_FLAGS}")
         self.settings = inputs.settings_of(flags)
-        region = read_zonotope(flags.zonotope)
+        self._region = region = read_zonotope(flags.zonotope)
         if flags.mean is not None or flags.std is not None:
             warnings.warn("a zonotope is used as it is: --mean and --std are ignored", stacklevel=1)
         unscaled = Namespace(**vars(flags) | {"mean": None, "std": None})
@@ -168,23 +192,28 @@ class OneZonotope(_Regions):
         model = self.loaded.plain
         regions.check_sizes(model, len(region.centre), model.outputs, flags.zonotope)
         if flags.output_constraints is not None:
-            wanted = read_constraints(flags.output_constraints, model.outputs)
+            self._wanted = read_constraints(flags.output_constraints, model.outputs)
         else:
             label = regions.centre_class(model, region)
-            wanted = Property.label_wins(label, model.outputs)
+            self._wanted = Property.label_wins(label, model.outputs)
             self.notes.append(f"The property is that class {label}, the centre's, always wins.")
-        self._case = Case(region, wanted)
 
     def results(self) -> Results:
-        yield regions.verify_case(self.loaded.plain, self._case, self.settings)
+        behind, noise = regions.over_noise(self.loaded.plain, self._region)
+        result = regions.verify_case(behind, Case(noise, self._wanted), self.settings)
+        if (found := result.counterexample) is not None:
+            result = self._spelt(result, witness.in_zonotope(found, self._region.exact))
+        yield result
 
     def report(self, result: Result, output: Output) -> None:
-        self._remember(result)
-        verdict = "Verified" if result.verdict == "verified" else "Failed"
-        output.lines(*_bounds_lines(result), verdict)
+        super().report(result, output)
+        output.lines(*_bounds_lines(result))
+
+    def last_line(self, *, overdue: bool = False) -> str | None:
+        return "Verified" if self.verdicts["verified"] else "Failed"
 
     def original(self, result: Result) -> Floats:
-        return regions.centre(self._case.region)
+        return regions.centre(self._region)
 
 
 class Vnnlib(_Regions):
@@ -193,7 +222,7 @@ class Vnnlib(_Regions):
     noun, total = "specification", 1
 
     def __init__(self, flags: Namespace, started: float) -> None:
-        super().__init__(flags, "specnumber")
+        super().__init__(flags, SEARCH_FLAGS + " dataset specnumber" * (flags.dataset == "acasxu"))
         self._spec = spec = read_vnnlib(flags.vnn_lib_spec)
         self.loaded = inputs.load(flags, spec.inputs, defaults=False)
         regions.check_sizes(self.loaded.plain, spec.inputs, spec.outputs, flags.vnn_lib_spec)
@@ -206,19 +235,33 @@ class Vnnlib(_Regions):
                 stacklevel=1,
             )
 
+    def deadline(self) -> float:
+        return math.inf if self.verdicts else self._started + budget(self.settings)
+
     def results(self) -> Results:
         spent = time.monotonic() - self._started
-        self._cases = regions.verify_cases(self._model, self._spec, self.settings, spent)
+        found = regions.verify_cases(self._model, self._spec, self.settings, spent)
+        self._cases = list(map(self._inside, found))
         yield regions.overall(self._cases, self._model.outputs)
 
+    def _inside(self, result: Result) -> Result:
+        if result.counterexample is None:
+            return result
+        return self._spelt(
+            result, witness.in_case(result.counterexample, self._spec.cases[result.index])
+        )
+
     def report(self, result: Result, output: Output) -> None:
-        self._remember(result)
-        for case in self._cases:
-            output.lines(*self._box_lines(case, len(self._cases)))
+        super().report(result, output)
+        count = len(self._cases)
+        output.lines(*(line for case in self._cases for line in self._box_lines(case, count)))
 
     def close(self, output: Output) -> None:
+        output.lines(self._total_line(len(self._spec.cases)))
         super().close(output)
-        output.lines(self._total_line(len(self._spec.cases)), f"VNN-LIB result: {self._answer()}")
+
+    def last_line(self, *, overdue: bool = False) -> str | None:
+        return f"VNN-LIB result: {self._answer(overdue=overdue)}"
 
     def original(self, result: Result) -> Floats:
         at = next(

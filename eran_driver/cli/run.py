@@ -1,17 +1,21 @@
 """One run of the verifier: choose the mode, read its input, then report each result as it ends."""
 
 import contextlib
+import math
 import pprint
 import time
 import warnings
 from argparse import Namespace
 from fractions import Fraction
 
+from eran_driver.cli import effects, supervisor
 from eran_driver.cli.files import Files
-from eran_driver.cli.inputs import listed
+from eran_driver.cli.inputs import listed, settings_of
 from eran_driver.cli.mode import Mode
 from eran_driver.cli.output import Output
 from eran_driver.errors import InputError
+from eran_driver.verify.result import Result
+from eran_driver.verify.settings import budget
 
 _GUARANTEES = {
     "real": "Guarantee: proofs hold for the network in exact real arithmetic.",
@@ -20,28 +24,110 @@ _GUARANTEES = {
 }
 
 
-def run(flags: Namespace, started: float) -> None:
-    # Warnings wait until all input is read, so that bad input gets one message and no more.
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        mode = _choose(flags, started)
-    with Files(flags) as files:
-        output = Output(files.log)
-        for warning in caught:
-            if warning.category is UserWarning:
-                output.warn(str(warning.message))
-        if "gpu" in flags.domain:
-            same = flags.domain.replace("gpu", "") if "refine" in flags.domain else "deeppoly"
-            output.notes(f"eran: note: {flags.domain} runs on the CPU, as {same}; no GPU is used")
-        output.lines(*_header(mode), *mode.opening())
-        try:
-            _report(mode, output, files)
-        except KeyboardInterrupt:
+class Run:
+    def __init__(self, flags: Namespace, given: list[str], started: float, said: list[str]) -> None:
+        """`given` names the flags that were written out, and `said` holds the warnings so far."""
+        self._flags, self._given, self._started, self._unsaid = flags, given, started, said
+        self._armed = False
+
+    def go(self, superseded: list[str]) -> None:
+        """`superseded` are an earlier run's files, which go once this one has its own."""
+        with Files(self._flags, superseded) as self._files:
+            mode, output = self._read(), Output(self._files.log, quiet=self._flags.quiet)
+            self._open(mode, output)
+            try:
+                self._report(mode, output)
+            except KeyboardInterrupt:
+                self._expect(None)
+                mode.store()
+                mode.close(output)
+                output.notes("Interrupted; the finished results are kept.", *self._summary(mode))
+                raise
+            self._files.drop_superseded()
             mode.close(output)
-            output.notes("Interrupted; the finished results are kept.", *_summary(mode, started))
-            raise
-        mode.close(output)
-        output.notes(*_summary(mode, started))
+            output.notes(*self._summary(mode))
+
+    def _read(self) -> Mode:
+        flags = self._flags
+        if flags.vnn_lib_spec is not None:
+            seconds = budget(
+                settings_of(flags, split=flags.dataset == "acasxu" or bool(flags.specnumber))
+            )
+            summary = "Summary: the time ran out while the network and the property were read."
+            words = ["VNN-LIB result: timeout"], [*self._warnings(), summary]
+            standing = self._files.standing(*words, "timeout\n", range(1), 0, seconds)
+            supervisor.expect(self._started + seconds, standing)
+            self._armed = True
+        # Warnings wait until all input is read, so that bad input gets one message and no more.
+        try:
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always", UserWarning)
+                mode = _choose(flags, self._started)
+        finally:
+            self._expect(None)
+        self._unsaid += [str(one.message) for one in caught if one.category is UserWarning]
+        self._unsaid += effects.warnings_of(mode, self._given)
+        return mode
+
+    def _warnings(self) -> list[str]:
+        return [f"eran: warning: {message}" for message in self._unsaid]
+
+    def _expect(self, mode: Mode | None) -> None:
+        """Tells the supervisor when the mode's results are due, or that nothing is."""
+        deadline = math.inf if mode is None else mode.deadline()
+        if mode is not None and deadline < math.inf:
+            left = range(mode.first + mode.verdicts.total(), mode.first + mode.total)
+            lines = [line] if (line := mode.last_line(overdue=True)) else []
+            notes = [
+                "The time ran out; the finished results are kept.",
+                *self._summary(mode, False),
+            ]
+            known = mode.overdue_answer(), left, mode.loaded.plain.outputs, budget(mode.settings)
+            supervisor.expect(deadline, self._files.standing(lines, notes, *known))
+        elif self._armed:
+            supervisor.expect(math.inf)
+        self._armed = deadline < math.inf
+
+    def _open(self, mode: Mode, output: Output) -> None:
+        output.notes(*self._warnings())
+        if "gpu" in (domain := self._flags.domain):
+            same = domain.replace("gpu", "") if "refine" in domain else "deeppoly"
+            output.notes(f"eran: note: {domain} runs on the CPU, as {same}; no GPU is used")
+        output.lines(*_header(mode), *mode.opening())
+
+    def _report(self, mode: Mode, output: Output) -> None:
+        try:
+            output.begin_progress(mode.total)
+            with contextlib.closing(mode.results()) as results:
+                self._expect(mode)
+                for result in results:
+                    self._expect(None)  # A slow reader of the output is no timeout.
+                    self._take(result, mode, output)
+                    self._expect(mode)
+        finally:
+            self._expect(None)
+            output.end_progress()
+        mode.store()
+
+    def _take(self, result: Result, mode: Mode, output: Output) -> None:
+        self._files.record(result)
+        mode.verdicts[result.verdict] += 1
+        mode.report(result, output)
+        if result.counterexample is not None:
+            self._files.keep_counterexample(result, mode.original(result), mode.loaded.plain)
+        if self._flags.debug and not self._flags.quiet:
+            how = result.method or ("the timeout" if result.timed_out else "nothing")
+            output.notes(f"{mode.noun} {result.index}: {result.verdict}, decided by {how}")
+        output.progress(mode.verdicts.total(), mode.tally())
+
+    def _summary(self, mode: Mode, timed: bool = True) -> list[str]:
+        done, total = mode.verdicts.total(), mode.total
+        count = f"{done} of {total}" if done < total else str(done)
+        noun = mode.noun + ("" if total == 1 else "es" if mode.noun.endswith("x") else "s")
+        spent = f" in {time.monotonic() - self._started:.2f} s" if timed else ""
+        tally = f": {mode.tally()}" if done else ""
+        notes = _GUARANTEES[self._flags.arithmetic], mode.loaded.note, *mode.notes
+        return [f"Summary: {count} {noun}{spent}{tally}.", *(f"  {note}" for note in notes)]
 
 
 def _choose(flags: Namespace, started: float) -> Mode:
@@ -103,33 +189,3 @@ def _header(mode: Mode) -> list[str]:
         for node, name, size in zip(model.nodes, model.names, model.sizes, strict=True):
             lines.append(f"layer {name!r}: {getattr(node, 'name', type(node).__name__)}, {size}")
     return [*lines, f"This network has {model.neurons} neurons."]
-
-
-def _report(mode: Mode, output: Output, files: Files) -> None:
-    try:
-        output.begin_progress(mode.total)
-        with contextlib.closing(mode.results()) as results:
-            for result in results:
-                files.record(result)
-                mode.verdicts[result.verdict] += 1
-                mode.report(result, output)
-                if result.counterexample is not None:
-                    files.keep_counterexample(result, mode.original(result), mode.loaded.plain)
-                if mode.flags.debug:
-                    how = result.method or ("the timeout" if result.timed_out else "nothing")
-                    output.notes(f"{mode.noun} {result.index}: {result.verdict}, decided by {how}")
-                output.progress(mode.verdicts.total(), mode.tally())
-    finally:
-        output.end_progress()
-
-
-def _summary(mode: Mode, started: float) -> list[str]:
-    done, total = mode.verdicts.total(), mode.total
-    count = f"{done} of {total}" if done < total else str(done)
-    noun = mode.noun + ("" if total == 1 else "es" if mode.noun.endswith("x") else "s")
-    tally = f": {mode.tally()}" if done else ""
-    return [
-        f"Summary: {count} {noun} in {time.monotonic() - started:.2f} s{tally}.",
-        *(f"  {note}" for note in (_GUARANTEES[mode.flags.arithmetic], mode.loaded.note)),
-        *(f"  {note}" for note in mode.notes),
-    ]

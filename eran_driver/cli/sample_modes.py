@@ -1,43 +1,32 @@
 """The modes that work around samples: one radius, or the search for the certified radius."""
 
+import math
 from argparse import Namespace
-from collections.abc import Sequence
 from fractions import Fraction
-from typing import TypeVar
 
 import numpy as np
 
 from elina_ext.graph import Floats
-from eran_driver.cli import inputs
-from eran_driver.cli.mode import Mode
+from eran_driver.cli import inputs, sample_inputs
+from eran_driver.cli.mode import SEARCH_FLAGS, Mode
 from eran_driver.cli.output import Output
 from eran_driver.errors import InputError
-from eran_driver.samples.lookup import dataset_samples
-from eran_driver.samples.reading import read_samples
-from eran_driver.samples.samples import Samples
 from eran_driver.verify import prepare
 from eran_driver.verify.radius import certified_radii
 from eran_driver.verify.result import Result
-from eran_driver.verify.robustness import Neighbourhoods, Quantiser, verify_samples
+from eran_driver.verify.robustness import verify_samples
 from eran_driver.verify.schedule import Results
 
-T = TypeVar("T")
-
-_USES = "data from_test num_tests epsilon target quant_step certified_radius"
+_USES = (
+    "dataset data from_test num_tests epsilon feature_radii target quant_step normalized_region "
+    f"data_scale certified_radius {SEARCH_FLAGS}"
+)
 _JUDGE_ACCURACY_AFTER = 100
 _FEWEST_TO_JUDGE = 5
 _NEAR_CHANCE = 0.15
 """How far accuracy may be along the way from chance to 1, and still be called near chance."""
-
-
-def _rows_of(values: Sequence[T], samples: Samples, path: str) -> Sequence[T]:
-    end = samples.first + len(samples)
-    if len(values) < end:
-        raise InputError(
-            f"{path}: has {len(values)} values, but the samples run to row {end - 1}; "
-            "give one for each row from row 0, or lower --num_tests"
-        )
-    return values[samples.first : end]
+_LOW_FOR_FASHION = 0.75
+"""Even a linear model classifies over 0.8 of Fashion-MNIST, if it gets the input that it knows."""
 
 
 class Robustness(Mode):
@@ -48,45 +37,11 @@ class Robustness(Mode):
         super().__init__(flags, uses)
         if flags.results_file is not None:
             raise InputError("--results_file is for one specification; for samples, use --json")
-        which = {"first": flags.from_test, "count": flags.num_tests, "scale": flags.data_scale}
-        if flags.data is not None:
-            images = flags.dataset not in (None, "acasxu")
-            samples, self._short = read_samples(flags.data, **which, images=images), False
-        else:
-            samples, self._short = dataset_samples(flags.dataset, flags.subset, **which)
-        self.total, self.settings = len(samples), inputs.settings_of(flags)
-        self.loaded = loaded = inputs.load(flags, samples.values.shape[1], defaults=True)
-        plain = loaded.plain
-        samples, numbering = prepare.labelled(
-            prepare.arranged(samples, plain, flags.dataset), plain
-        )
-        if samples.label_column is not None:
-            self.notes.append(f"The labels are in {samples.label_column}.")
-        self.notes += [numbering] if numbering else []
-
-        self._radius, targets = flags.epsilon, None
-        if flags.epsfile is not None or flags.target is not None:
-            from eran_driver.specs.eran_files import read_epsfile, read_targets
-
-            if flags.epsfile is not None and not flags.certified_radius:
-                self._radius = _rows_of(read_epsfile(flags.epsfile), samples, flags.epsfile)
-            if flags.target is not None:
-                targets = np.array(_rows_of(read_targets(flags.target), samples, flags.target))
-                self.notes.append("With --target, a label is only compared with its target.")
-
-        scale = quantiser = None
-        if flags.normalized_region:
-            self.notes.append(samples.note)
-        else:
-            scale = prepare.per_input(plain, plain.own_normalisation or loaded.normalisation)[1]
-            taken = "pixels, divided by 255" if samples.pixels else "taken as they are"
-            self.notes.append(
-                f"Sample values are {taken}; the radius applies after normalising, unclipped."
-            )
-        if flags.quant_step is not None:
-            quantiser = Quantiser(flags.quant_step, *prepare.per_input(plain, loaded.normalisation))
-        self._model = plain if quantiser else loaded.normalised()
-        self._asked = Neighbourhoods(samples, targets, scale, quantiser)
+        read, self._short = sample_inputs.samples_of(flags)
+        self.total, self.first, self.settings = len(read), read.first, inputs.settings_of(flags)
+        self.loaded = loaded = inputs.load(flags, read.values.shape[1], defaults=True)
+        self._asked, self._radius = sample_inputs.question(flags, read, loaded, self.notes)
+        self._model = loaded.plain if self._asked.quantiser else loaded.normalised()
         self._asked.check(self._model)
         self._seconds = 0.0
 
@@ -139,22 +94,33 @@ class Robustness(Mode):
         return "Failed with MILP" if self.settings.complete else "Failed"
 
     def close(self, output: Output) -> None:
-        output.lines(self._last_line())
+        super().close(output)
         if _FEWEST_TO_JUDGE <= self.verdicts.total() < _JUDGE_ACCURACY_AFTER:
             self._judge_accuracy(output)
 
-    def _last_line(self) -> str:
+    def last_line(self, *, overdue: bool = False) -> str | None:
         return f"analysis precision  {self.verdicts['verified']} /  {self._correct}"
 
     def _judge_accuracy(self, output: Output) -> None:
         seen, chance = self.verdicts.total(), 1 / self._model.outputs
-        if self._correct / seen <= chance + _NEAR_CHANCE * (1 - chance):
-            output.warn(
-                f"the accuracy is near chance: {self._correct} of {seen} samples are classified "
-                "correctly. Likely causes: the wrong normalisation (--mean, --std), pixels on the "
-                "wrong scale (--data_scale), another order of channels, or a network trained on "
-                "other data."
+        accuracy, count = (
+            self._correct / seen,
+            f"{self._correct} of {seen} samples are classified correctly",
+        )
+        shifted = ""
+        if self.loaded.normalisation is prepare.DATASET_DEFAULTS["fashion"]:
+            shifted = (
+                " As in ERAN, --dataset fashion subtracts a mean of 0.5: give --mean 0 for a "
+                "network that was trained on pixels in [0, 1]."
             )
+        if accuracy <= chance + _NEAR_CHANCE * (1 - chance):
+            output.warn(
+                f"the accuracy is near chance: {count}.{shifted} Likely causes: the wrong "
+                "normalisation (--mean, --std), pixels on the wrong scale (--data_scale), another "
+                "order of channels, or a network trained on other data."
+            )
+        elif shifted and accuracy < _LOW_FOR_FASHION:
+            output.warn(f"the accuracy is low: {count}.{shifted}")
 
 
 class CertifiedRadius(Robustness):
@@ -166,6 +132,10 @@ class CertifiedRadius(Robustness):
         limit = Fraction(self.flags.epsilon or 1)
         return certified_radii(self._model, self._asked, limit, self.settings)
 
+    def deadline(self) -> float:
+        """Each step of a bisection has a budget, and their number is not known."""
+        return math.inf
+
     def tally(self) -> str:
         return f"{self._correct} measured, {self.verdicts['misclassified']} misclassified"
 
@@ -176,6 +146,6 @@ class CertifiedRadius(Robustness):
         radii = f"proved radius {result.proved_radius} broken radius {result.broken_radius}"
         return [f"img {result.index} {radii}"]
 
-    def _last_line(self) -> str:
+    def last_line(self, *, overdue: bool = False) -> str | None:
         mean = self._proved / max(self._correct, 1)
         return f"mean proved radius {mean:.4g} over {self._correct} correctly classified"

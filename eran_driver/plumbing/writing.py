@@ -10,6 +10,7 @@ from typing import BinaryIO
 
 from eran_driver.errors import InputError
 
+PREVIOUS = ".previous"
 _DESCRIPTORS = ("/dev/stdout", "/dev/stderr", "/dev/fd/", "/proc/")
 _LONGEST_ENDING = 40
 """Of a name, in its draft's: enough for any suffix, and short of the limit on a file's name."""
@@ -34,6 +35,11 @@ def is_stream(path: str | Path) -> bool:
     return special or os.path.abspath(path).startswith(_DESCRIPTORS)
 
 
+def _is_pinned(path: Path) -> bool:
+    """Whether a file can be written but not renamed, as when a container mounts it alone."""
+    return path.is_file() and (os.path.ismount(path) or not os.access(path.parent, os.W_OK))
+
+
 @contextlib.contextmanager
 def drafted(path: str | Path) -> Iterator[Path]:
     """A name to write to, with the suffix of `path`, whose place it takes if the block ends well.
@@ -41,10 +47,10 @@ def drafted(path: str | Path) -> Iterator[Path]:
     This is for libraries that want a name. A link is followed, and permissions are kept.
     """
     with reported(path):
-        if is_stream(path):
+        target = Path(os.path.realpath(path))
+        if is_stream(path) or _is_pinned(target):
             yield Path(path)
             return
-        target = Path(os.path.realpath(path))
         draft = target.with_name(f".part-{os.urandom(4).hex()}-{target.name[-_LONGEST_ENDING:]}")
         if target.exists():
             target.open("ab").close()  # A folder or a read-only file is refused.
@@ -74,6 +80,40 @@ def write_bytes(path: str | Path, data: bytes) -> None:
 def write_text(path: str | Path, text: str) -> None:
     """As UTF-8, with the line ends that the text has."""
     write_bytes(path, text.encode(errors="replace"))
+
+
+def append(file: BinaryIO, text: str) -> None:
+    """Adds all of the text to an unbuffered file or, if that fails, none of it."""
+    data, done = text.encode(errors="backslashreplace"), 0
+    with reported(file.name):
+        try:
+            while done < len(data):
+                done += file.write(data[done:])
+        except OSError:
+            if done and file.seekable():
+                file.truncate(file.tell() - done)
+            raise
+
+
+def set_aside(path: Path, *, leave_empty: bool = False, worthless: bool = False) -> Path:
+    """Renames an earlier run's file, so that it neither passes for this run's nor is lost.
+
+    Returns the new name, which the caller removes once it has results of its own. With
+    `leave_empty`, an empty file with the same permissions takes its place. A `worthless` one is
+    not kept, so that it displaces nothing better.
+    """
+    target = Path(os.path.realpath(path))
+    previous = target.with_name(target.name + PREVIOUS)
+    if is_stream(path) or not target.is_file():
+        return previous
+    target.open("ab").close()  # A read-only file is refused.
+    if worthless or _is_pinned(target):
+        target.write_bytes(b"")
+    else:
+        target.replace(previous)
+        if leave_empty:
+            target.touch(previous.stat().st_mode & 0o777)
+    return previous
 
 
 @contextlib.contextmanager

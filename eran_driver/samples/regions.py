@@ -24,14 +24,18 @@ def around(
     *,
     clip: bool | None = None,
     scale: ArrayLike | None = None,
+    weights: Ends | None = None,
 ) -> Box:
     """The batch of boxes within `radius` of the samples: one radius for all, or one each.
 
     `clip` overrides whether the boxes stay within [0, 1]. `scale` multiplies the radius, by one
     factor or by one for each input; each may be the float nearest to a true factor.
+    `weights` encloses a further factor for each input.
     """
     clip = samples.clipped if clip is None else clip
     radii = _radii(radius, len(samples))
+    if weights is not None:
+        radii = _weighted(radii, weights)
     if scale is not None:
         radii = _scaled(radii, np.abs(np.asarray(scale, dtype=np.float64)).ravel())
     if not (samples.pixels and samples.values.dtype == np.uint8):
@@ -78,6 +82,15 @@ def _radii(radius: Radius | Sequence[Radius] | Floats, count: int) -> Ends:
     exact = [value if isinstance(value, Fraction) else float(value) for value in given]
     below, above = enclose_all([value.as_integer_ratio() for value in exact])
     return below[:, None], above[:, None]
+
+
+def _weighted(radii: Ends, weights: Ends) -> Ends:
+    """A radius of 1 and a factor of 0 add no rounding, so a fixed input stays fixed."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        below = np.nextafter(radii[0] * weights[0], 0)
+        above = np.nextafter(radii[1] * weights[1], np.inf)
+    above[(radii[1] == 0) | (weights[1] == 0)] = 0.0
+    return np.where(radii[0] == 1, weights[0], below), np.where(radii[1] == 1, weights[1], above)
 
 
 def _scaled(radii: Ends, factors: Floats) -> Ends:

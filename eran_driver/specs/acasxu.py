@@ -10,10 +10,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from eran_driver.errors import InputError
-from eran_driver.specs.boxes import parse_input_box
+from eran_driver.specs.boxes import Combinations, parse_input_box
 from eran_driver.specs.constraints import parse_constraints
 from eran_driver.specs.eran_files import read_constraints, read_input_box
-from eran_driver.specs.form import Box, Property
+from eran_driver.specs.form import Property
 
 MEAN = (19791.091, 0.0, 0.0, 650.0, 600.0)
 STD = (60261.0, 6.28318530718, 6.28318530718, 1100.0, 1200.0)
@@ -45,7 +45,7 @@ _PROPERTIES = {
 }
 
 
-def acasxu_boxes(number: int) -> Sequence[Box]:
+def acasxu_boxes(number: int) -> Combinations:
     """The property's boxes, before normalisation. ERAN's file goes first, where it exists."""
     path = _ERAN_SPECS / f"acasxu_prop_{number}_input_prenormalized.txt"
     if path.is_file():

@@ -2,30 +2,30 @@
 
 import re
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import overload
 
 import numpy as np
 
 from eran_driver.errors import InputError
 from eran_driver.plumbing.reading import quoted
-from eran_driver.specs.form import Box
-from eran_driver.specs.numbers import enclose, ratio
+from eran_driver.specs.form import Box, Interval
+from eran_driver.specs.numbers import Ratio, enclose, ratio
 from eran_driver.specs.table import cells, separator_of, uncommented, with_point
 
 MAX_BOXES = 1_000_000
 
 _INTERVAL = re.compile(r"\[([^\[\]]*+)\]")
-Interval = tuple[float, float, float, float]
-"""The four ends, in the order of a Box."""
+Ends = tuple[Ratio, Ratio]
 
 
 class Combinations(Sequence[Box]):
     """Every choice of an interval for each input, made on demand; the last varies fastest."""
 
-    def __init__(self, choices: list[list[Interval]], count: int) -> None:
-        self._first = np.array([intervals[0] for intervals in choices]).T
+    def __init__(self, choices: list[list[Ends]], count: int) -> None:
+        self._first = np.array([_floats(intervals[0]) for intervals in choices]).T
         self._varying = [(place, some) for place, some in enumerate(choices) if len(some) > 1]
-        self._count = count
+        self._choices, self._count = choices, count
 
     def __len__(self) -> int:
         return self._count
@@ -37,15 +37,31 @@ class Combinations(Sequence[Box]):
     def __getitem__(self, index: int | slice) -> Box | list[Box]:
         if isinstance(index, slice):
             return [self[one] for one in range(self._count)[index]]
-        rest = range(self._count)[index]
         ends = self._first.copy()
-        for place, intervals in reversed(self._varying):
-            rest, choice = divmod(rest, len(intervals))
-            ends[:, place] = intervals[choice]
+        for place, chosen in self._chosen(index).items():
+            ends[:, place] = _floats(chosen)
         return Box(*ends)
 
+    def exact(self, index: int, place: int) -> Interval:
+        """The true interval of one input of one box."""
+        low, high = self._chosen(index).get(place, self._choices[place][0])
+        return Interval(Fraction(*low), Fraction(*high))
 
-def parse_input_box(text: str, name: str) -> Sequence[Box]:
+    def _chosen(self, index: int) -> dict[int, Ends]:
+        rest, chosen = range(self._count)[index], {}
+        for place, intervals in reversed(self._varying):
+            rest, choice = divmod(rest, len(intervals))
+            chosen[place] = intervals[choice]
+        return chosen
+
+
+def _floats(ends: Ends) -> tuple[float, float, float, float]:
+    """In the order of a Box."""
+    (lower, inner_lower), (inner_upper, upper) = enclose(*ends[0]), enclose(*ends[1])
+    return lower, upper, inner_lower, inner_upper
+
+
+def parse_input_box(text: str, name: str) -> Combinations:
     choices, count = [], 1
     for number, line in uncommented(text):
         where = f"{name}, line {number}"
@@ -66,7 +82,7 @@ def parse_input_box(text: str, name: str) -> Sequence[Box]:
     return Combinations(choices, count)
 
 
-def _interval(inside: str, where: str) -> Interval:
+def _interval(inside: str, where: str) -> Ends:
     ends = cells(inside, separator_of(inside))
     if len(ends) != 2:
         raise InputError(
@@ -80,5 +96,4 @@ def _interval(inside: str, where: str) -> Interval:
         raise InputError(f"{where}: {error}") from None
     if low[0] * high[1] > high[0] * low[1]:
         raise InputError(f"{where}: {quoted(f'[{inside}]')} is empty; put its lower end first")
-    (lower, inner_lower), (inner_upper, upper) = enclose(*low), enclose(*high)
-    return lower, upper, inner_lower, inner_upper
+    return low, high

@@ -48,10 +48,21 @@ def ratio(text: str) -> Ratio:
     return top, bottom
 
 
-def exact(text: str, where: str) -> Fraction:
-    """The value of a decimal; `where` opens the message if it is none."""
-    try:
+def quotient(text: str) -> Fraction:
+    """The value of a decimal, or of two that a slash divides. Raises ValueError as `ratio` does."""
+    top, slash, bottom = text.partition("/")
+    if not (slash and DECIMAL.fullmatch(top.strip()) and DECIMAL.fullmatch(bottom.strip())):
         return Fraction(*ratio(text.strip()))
+    value, divisor = Fraction(*ratio(top.strip())), Fraction(*ratio(bottom.strip()))
+    if not divisor or abs(value / divisor) > _LARGEST:
+        raise ValueError(f"{quoted(text)} is too large for a 64-bit float")
+    return value / divisor
+
+
+def exact(text: str, where: str, *, fractions: bool = False) -> Fraction:
+    """The value of a decimal or, if allowed, a fraction; `where` opens any message."""
+    try:
+        return quotient(text) if fractions else Fraction(*ratio(text.strip()))
     except ValueError as error:
         raise InputError(f"{where}: {error}") from None
 

@@ -1,34 +1,37 @@
 """VNN-COMP's results file."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from eran_driver.errors import InputError
+from eran_driver.plumbing.writing import write_text
+from eran_driver.specs.witness import shortest
 
 Result = Literal["unsat", "sat", "unknown", "timeout"]
+Values = ArrayLike | Sequence[str]
+"""Numbers, or decimals that are already spelt."""
+
+
+def results_text(
+    result: Result, inputs: Values | None = None, outputs: Values | None = None
+) -> str:
+    """The result on one line and, after `sat`, the counterexample and the outputs there."""
+    if result != "sat":
+        return f"{result}\n"
+    if inputs is None or outputs is None:
+        raise ValueError("sat needs its assignment")
+    pairs = [
+        f"({letter}_{index} {value if isinstance(value, str) else shortest(float(value))})"
+        for letter, values in (("X", inputs), ("Y", outputs))
+        for index, value in enumerate(np.asarray(values, dtype=object).ravel())
+    ]
+    return "sat\n(" + "\n ".join(pairs) + ")\n"
 
 
 def write_results(
-    path: str | Path,
-    result: Result,
-    inputs: ArrayLike | None = None,
-    outputs: ArrayLike | None = None,
+    path: str | Path, result: Result, inputs: Values | None = None, outputs: Values | None = None
 ) -> None:
-    """The result on one line and, after `sat`, the counterexample and the outputs there."""
-    text = f"{result}\n"
-    if result == "sat":
-        if inputs is None or outputs is None:
-            raise ValueError("sat needs its assignment")
-        pairs = [
-            f"({letter}_{index} {np.format_float_positional(value, trim='0')})"
-            for letter, values in (("X", inputs), ("Y", outputs))
-            for index, value in enumerate(np.asarray(values, dtype=np.float64).ravel())
-        ]
-        text += "(" + "\n ".join(pairs) + ")\n"
-    try:
-        Path(path).write_text(text, encoding="ascii")
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written ({error.strerror}); check the path") from None
+    write_text(path, results_text(result, inputs, outputs))

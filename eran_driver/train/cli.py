@@ -1,6 +1,6 @@
 """The command line of `eran train`."""
 
-import argparse
+import sys
 from pathlib import Path
 
 from rich.console import Console
@@ -8,35 +8,38 @@ from rich.progress import Progress
 
 from eran_driver._tensorflow import require_tensorflow
 from eran_driver.errors import InputError
+from eran_driver.plumbing.arguments import Parser
 from eran_driver.train import store
 from eran_driver.train.config import Recipe, read_config
 from eran_driver.train.dataset import Dataset, download_mnist, read_folder
 
 
 def main(argv: list[str]) -> int:
-    arguments = _parser().parse_args(argv)
+    arguments = _parser().read(argv)
     recipes = read_config(arguments.config)
     data = read_folder(arguments.data) if arguments.data else download_mnist()
     out = arguments.out
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        for name, recipe in recipes.items():
+    for name, recipe in recipes.items():
+        try:
+            out.mkdir(parents=True, exist_ok=True)
             kept = store.finished(out, name, recipe, data)
-            record = kept or store.save(out, name, _train(name, recipe, data), recipe, data)
-            print(
-                f"{out / name}.onnx: test accuracy {record['test_accuracy']:.4f}, "
-                f"first 100 images {record['first_100_accuracy']:.2f}"
-                + (" (already trained)" if kept else ""),
-                flush=True,
-            )
-    except OSError as error:
-        raise InputError(f"{out}: {error.strerror}; choose another --out") from error
+        except OSError as error:
+            raise InputError(f"{out}: {error.strerror}; choose another --out") from error
+        record = kept or store.save(out, name, _train(name, recipe, data), recipe, data)
+        print(
+            f"{out / name}.onnx: test accuracy {record['test_accuracy']:.4f}, "
+            f"first 100 images {record['first_100_accuracy']:.2f}"
+            + (" (already trained)" if kept else ""),
+            flush=True,
+        )
     return 0
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="eran train", description="Train the networks of a TOML config and save them as ONNX."
+def _parser() -> Parser:
+    parser = Parser(
+        releases=["help data out"],
+        prog="eran train",
+        description="Train the networks of a TOML config and save them as ONNX.",
     )
     parser.add_argument("config", type=Path, help="such as configs/train_study.toml")
     parser.add_argument(
@@ -66,7 +69,11 @@ def _train(name: str, recipe: Recipe, data: Dataset) -> bytes:
         def report(epochs: float, loss: float) -> None:
             progress.update(task, completed=epochs)
             if epochs.is_integer():
-                console.print(f"{name}: epoch {epochs:.0f} of {recipe.epochs}, loss {loss:.4f}")
+                # On a terminal, rich moves this above its bar.
+                print(
+                    f"{name}: epoch {epochs:.0f} of {recipe.epochs}, loss {loss:.4f}",
+                    file=sys.stderr,
+                )
 
         try:
             weights = fit(recipe, data, report)

@@ -11,6 +11,7 @@ import onnxruntime
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
+from eran_driver.plumbing.writing import drafted, write_bytes
 from eran_driver.train.config import ONNX_OPERATORS, Recipe
 from eran_driver.train.dataset import Dataset, as_pixels
 
@@ -44,7 +45,7 @@ def to_onnx(recipe: Recipe, shape: tuple[int, ...], weights: list[NDArray[np.flo
 
 
 def save(folder: Path, name: str, model: bytes, recipe: Recipe, data: Dataset) -> Record:
-    """The record is written last, so an interrupted save does not count as finished."""
+    """Neither file replaces its predecessor until both are whole, and the record goes last."""
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
     (logits,) = session.run(None, {"pixels": as_pixels(data.test_images)})
     correct = logits.argmax(axis=1) == data.test_labels
@@ -53,8 +54,9 @@ def save(folder: Path, name: str, model: bytes, recipe: Recipe, data: Dataset) -
         "first_100_accuracy": float(correct[:100].mean()),
     }
     record = {"version": VERSION} | record | _origin(model, recipe, data)
-    (folder / f"{name}.onnx").write_bytes(model)
-    (folder / f"{name}.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    with drafted(folder / f"{name}.json") as draft:
+        draft.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+        write_bytes(folder / f"{name}.onnx", model)
     return record
 
 

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from elina_ext.graph import Floats
+from elina_ext.graph import Floats, Indices
 from eran_driver.model import Model, Normalisation, Number
 from eran_driver.samples.labels import numbered
 from eran_driver.samples.order import arrange
@@ -53,6 +53,17 @@ def per_input(model: Model, rule: Normalisation) -> tuple[Floats, Floats]:
     """The mean and the std of each input. Refuses lists that do not fit the model."""
     mean, std = (np.array([float(value) for value in part]) for part in (rule.mean, rule.std))
     return mean[model.spread(len(mean), "means")], std[model.spread(len(std), "std values")]
+
+
+def input_order(model: Model, shape: tuple[int, ...], dataset: str | None) -> Indices:
+    """For each input, the place of its value in a sample of this shape."""
+    places = Samples(np.arange(model.inputs)[None], np.zeros(1, np.int64), shape, False, False)
+    return np.asarray(arranged(places, model, dataset).values[0])
+
+
+def radius_scale(model: Model, rule: Normalisation) -> Floats:
+    """What turns a radius in normalised units into one on the input, for each input."""
+    return per_input(model, model.own_normalisation or rule)[1]
 
 
 def labelled(samples: Samples, model: Model) -> tuple[Samples, str]:

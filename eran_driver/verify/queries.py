@@ -49,11 +49,14 @@ class Job:
 
 
 class Queries:
-    def __init__(self, job: Job, boxes: Box, wanted: Property) -> None:
-        """Runs the first pass on a batch of boxes, each with its own rows of the property."""
+    def __init__(self, job: Job, boxes: Box, wanted: Property, spent: float = 0.0) -> None:
+        """Runs the first pass on a batch of boxes, each with its own rows of the property.
+
+        They have already `spent` so many seconds between them.
+        """
         self._job, self._boxes, self._wanted = job, boxes, wanted
         count = len(boxes.lower)
-        self._seconds = np.zeros(count)
+        self._seconds = np.full(count, spent / count)
         self._methods: dict[int, Method] = {}
         self._counterexamples: dict[int, Counterexample] = {}
         self._rounds = 0

@@ -12,6 +12,7 @@ from elina_ext.core import Options
 from elina_ext.graph import Floats
 from eran_driver.errors import InputError
 from eran_driver.model import Model, fed_by, renumbered
+from eran_driver.specs import witness
 from eran_driver.specs.form import Box, Case, Property, Specification, Zonotope, rivals
 from eran_driver.verify.confirm import evaluate
 from eran_driver.verify.queries import Job, Queries
@@ -173,4 +174,9 @@ def verify_specification(
     model: Model, specification: Specification, settings: Settings, spent: float = 0.0
 ) -> Result:
     """One result for the whole: verified is VNN-COMP's unsat, and unsafe its sat."""
-    return overall(verify_cases(model, specification, settings, spent), model.outputs)
+    results = verify_cases(model, specification, settings, spent)
+    for at, result in enumerate(results):
+        if result.counterexample is not None:
+            words = witness.in_case(result.counterexample, specification.cases[at])
+            results[at] = replace(result, counterexample=np.array(list(map(float, words))))
+    return overall(results, model.outputs)

@@ -1,22 +1,26 @@
 """Robustness around labelled samples: each keeps its class within a radius."""
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
 
-from elina_ext.core import Options
+from elina_ext.core import Options, Stopped
 from elina_ext.graph import Floats, Indices
 from eran_driver.errors import InputError
 from eran_driver.model import Model
-from eran_driver.samples.regions import Radius, around, quantise
+from eran_driver.samples.regions import Ends, Radius, around, quantise
 from eran_driver.samples.samples import Samples
 from eran_driver.specs.form import Box, Property, rivals
 from eran_driver.verify.queries import Job, Queries
 from eran_driver.verify.result import Result
 from eran_driver.verify.schedule import Results, scheduled
-from eran_driver.verify.settings import Settings
+from eran_driver.verify.settings import Settings, budget
+
+_LEAST_CLASSIFYING_SECONDS = 0.25
+"""Even with no budget at all, a small network's samples are told from the misclassified."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ class Neighbourhoods:
     radius_scale: Floats | None = None
     """If set, it multiplies the radius, for each input, and the regions are not clipped."""
     quantiser: Quantiser | None = None
+    feature_radii: Ends | None = None
+    """If set, the radius of a query is a multiple of these, one for each input."""
 
     def __getitem__(self, which: slice | Indices) -> "Neighbourhoods":
         targets = None if self.targets is None else self.targets[which]
@@ -71,25 +77,37 @@ class Neighbourhoods:
         points, rule = self.samples.points(), self.quantiser
         return np.rint((points - rule.mean) / rule.std / float(rule.step)) if rule else points
 
-    def queries(self, job: Job, radius: Radius | Sequence[Radius]) -> Queries:
-        clip = None if self.radius_scale is None else False
-        boxes: Box = around(self.samples, radius, clip=clip, scale=self.radius_scale)
-        if (rule := self.quantiser) is not None:
-            boxes = rule.levels(boxes)
+    def boxes(self, radius: Radius | Sequence[Radius]) -> Box:
+        clip, scale = None if self.radius_scale is None else False, self.radius_scale
+        boxes = around(self.samples, radius, clip=clip, scale=scale, weights=self.feature_radii)
+        return boxes if self.quantiser is None else self.quantiser.levels(boxes)
+
+    def queries(self, job: Job, radius: Radius | Sequence[Radius], spent: float = 0.0) -> Queries:
         wanted = Property.label_wins(self.samples.labels, job.model.outputs, self.targets)
-        return Queries(replace(job, whole_numbers=rule is not None), boxes, wanted)
+        job = replace(job, whole_numbers=self.quantiser is not None)
+        return Queries(job, self.boxes(radius), wanted, spent)
+
+    def _logits(self, job: Job) -> Floats:
+        """NaN if the time runs out, and then no sample counts as misclassified."""
+        allowed = max(budget(job.settings) * len(self.samples), _LEAST_CLASSIFYING_SECONDS)
+        options = Options(precision="float64", threads=job.threads, stop=job.run.stop(allowed))
+        try:
+            return job.model.network.evaluate(self.points(), options)
+        except Stopped:
+            if job.run.cancelled:
+                raise
+            return np.full((len(self.samples), job.model.outputs), np.nan)
 
     def decide(self, job: Job, radius: Radius | Sequence[Radius]) -> list[Result]:
         """The results of all these samples, as one batch."""
-        labels, model = self.samples.labels, job.model
-        options = Options(precision="float64", threads=job.threads, stop=job.run.stop())
-        logits = model.network.evaluate(self.points(), options)
+        labels, model, started = self.samples.labels, job.model, time.monotonic()
+        logits = self._logits(job)
         outputs = logits if model.tail is None else model.tail.apply(logits)
         # Softmax keeps the order within one group, and the logits keep it without underflow.
         predicted = (outputs if model.tail and len(model.tail.groups) > 1 else logits).argmax(1)
         wrong = (predicted != labels) & np.isfinite(logits).all(axis=1)
 
-        queries = self.queries(job, radius)
+        queries = self.queries(job, radius, time.monotonic() - started)
         queries.pending &= ~wrong
         for _ in queries.stages(long_attack=False):
             pass
@@ -101,7 +119,9 @@ class Neighbourhoods:
             fields["unproved"] = tuple(others[row, list(fields["unproved"])].tolist())
             if wrong[row]:
                 fields.update(verdict="misclassified", method=None, timed_out=False)
-            known = {"label": label, "predicted": int(predicted[row]), "outputs": outputs[row]}
+            late = np.isnan(logits[row]).all()
+            known = {"label": label, "predicted": None if late else int(predicted[row])}
+            known["outputs"] = outputs[row]
             results.append(Result(index=self.samples.first + row, **known, **fields))
         return results
 

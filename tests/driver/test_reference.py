@@ -74,6 +74,7 @@ def test_the_attack_breaks_vnncomp_instances(shared, benchmark):
     folder = shared / "vnncomp2021" / benchmark
     with (folder / "instances.csv").open() as file:
         broken = [row for row in csv.DictReader(file) if row["expected"] == "sat"]
+    assert broken, "the table names no instance that is sat"
     for row in broken[::6]:
         network = eran_driver.load(folder / row["onnx"])
         result = network.verify_vnnlib(folder / row["vnnlib"], Settings(attack=True))

@@ -7,6 +7,7 @@ import pytest
 from eran_driver.errors import InputError
 from eran_driver.samples.regions import around, quantise
 from eran_driver.samples.samples import Samples
+from eran_driver.specs.numbers import enclose_all
 
 LEVELS = np.arange(256, dtype=np.uint8).reshape(2, 128)
 PIXELS = [[Fraction(int(level), 255) for level in row] for row in LEVELS]
@@ -89,3 +90,13 @@ def test_quantised_ends_are_the_true_levels_but_at_ties(step, mean, std):
             assert above[place] - below[place] == (true.denominator == 2)
     with pytest.raises(InputError, match="positive"):
         quantise(box, 0)
+
+
+@pytest.mark.parametrize("radius", ["1", "0", "0.3"])
+@pytest.mark.parametrize("clip", [True, False])
+def test_each_input_may_have_its_own_radius(radius, clip):
+    weights = list(map(Fraction, [*RADII, "2/255"] * 19))[:128]
+    enclosed = enclose_all([weight.as_integer_ratio() for weight in weights])
+    box = around(samples_of(LEVELS, pixels=True, clipped=clip), Fraction(radius), weights=enclosed)
+    assert_encloses(box, PIXELS, [weight * Fraction(radius) for weight in weights], clip)
+    assert box.lower[0, 0] == box.upper[0, 0] == 0

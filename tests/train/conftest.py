@@ -19,7 +19,11 @@ def stripes(count, offset):
 
 @pytest.fixture
 def data(tmp_path):
-    folder = tmp_path / "data"
+    return write_data(tmp_path)
+
+
+def write_data(parent):
+    folder = parent / "data"
     folder.mkdir()
     for split, (images, labels) in {"train": stripes(300, 0), "t10k": stripes(120, 1)}.items():
         if split == "t10k":

@@ -16,6 +16,7 @@ from eran_driver.train.config import ONNX_OPERATORS, Defence, Recipe, read_confi
 from eran_driver.train.dataset import as_pixels, download_mnist, read_folder
 from eran_driver.train.defence import cross_entropy, iterated_fgsm, pgd, worst_logits
 from eran_driver.train.fit import build, fit
+from tests.plumbing.support import contents, full_disk
 from tests.train.conftest import stripes, write_idx
 
 STORED = Path(__file__).parents[1] / "data/train"
@@ -135,3 +136,13 @@ def test_keras_supplies_the_data_or_the_message_names_the_flag(monkeypatch):
     monkeypatch.setattr(keras.datasets.mnist, "load_data", offline)
     with pytest.raises(InputError, match="--data"):
         download_mnist()
+
+
+def test_a_save_that_fails_halfway_leaves_the_trained_network(data, tmp_path):
+    out = shutil.copytree(STORED, tmp_path / "out")
+    recipe, model = small("relu", hidden=(64,))
+    new, earlier = store.to_onnx(recipe, (3, 4), model.get_weights()), contents(out)
+    for room in (100, len(new) // 2):  # The record fails, and then the network.
+        with pytest.raises(InputError, match="cannot be written"), full_disk(room):
+            store.save(out, "small", new, recipe, read_folder(data))
+        assert contents(out) == earlier
