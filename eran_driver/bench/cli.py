@@ -3,9 +3,10 @@
 import argparse
 import contextlib
 import importlib.util
+import re
 import sys
+import warnings
 from pathlib import Path
-from typing import NoReturn
 
 from eran_driver.bench import gate, report
 from eran_driver.bench.config import read_plan
@@ -16,12 +17,13 @@ from eran_driver.bench.run import carry_out, say
 from eran_driver.bench.tasks import Choices
 from eran_driver.cli import flags
 from eran_driver.errors import InputError
+from eran_driver.plumbing.arguments import Parser
 from eran_driver.plumbing.config import LONGEST_SECONDS
-from eran_driver.plumbing.writing import write_text
+from eran_driver.plumbing.writing import PREVIOUS, locked, set_aside, write_text
 from eran_driver.verify.settings import cpu_count
 
 PLANNERS = {"sweep": sweep.plan, "instances": instances.plan, "speed": speed.plan}
-OUTPUTS = ("results.json", "results.csv", "summary.md", "proved.png", "cactus.png")
+OUTPUTS = re.compile(r"results\.(json|csv)|summary\.md|(proved(-\d+)?|cactus)\.png")
 MOST_FINDINGS_SHOWN = 20
 EXAMPLES = """\
 examples:
@@ -29,13 +31,9 @@ examples:
   eran bench configs/vnncomp2021.toml --out results/acasxu --only acasxu \\
        --location vnncomp=../vnncomp2021/benchmarks
 
-exit status: 0 if the gate holds; 1 for a lost proof or a contradiction, or if
-every case ended in an error; 2 for bad input; 130 after Ctrl-C"""
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}. See eran bench --help.")
+exit status: 0 if the gate holds; 1 for a lost proof, too few proofs or a
+contradiction, or if every case ended in an error; 2 for bad input;
+130 after Ctrl-C"""
 
 
 def _location(given: str) -> tuple[str, Path]:
@@ -48,8 +46,9 @@ def _location(given: str) -> tuple[str, Path]:
     return name, found
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(
+def _parser() -> Parser:
+    parser = Parser(
+        releases=["help out baseline junit location only timeout numproc scheduler fresh"],
         prog="eran bench",
         description="Runs a sweep, a set of VNN-COMP instances or a speed benchmark.\n"
         "Run it again with the same --out to resume.",
@@ -83,6 +82,23 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _set_earlier_aside(out: Path | None, junit: Path | None, baseline: Path | None) -> None:
+    """Were this run to be refused or killed, an earlier one's files would pass for its own."""
+    found = [path for path in out.glob("*") if OUTPUTS.fullmatch(path.name)] if out else []
+    if baseline and baseline.resolve() in map(Path.resolve, found):
+        found = []  # The user calls that run the baseline, and this one is refused for it.
+    with locked(out / "journal.jsonl") if out and found else contextlib.nullcontext():
+        for path in (*found, *([junit] if junit else [])):
+            if baseline is None or path.resolve() != baseline.resolve():
+                set_aside(path)
+
+
+def _drop_earlier(out: Path, junit: Path | None) -> None:
+    found = [path for path in out.glob(f"*{PREVIOUS}") if OUTPUTS.fullmatch(path.stem)]
+    for path in (*found, *([Path(f"{junit.resolve()}{PREVIOUS}")] if junit else [])):
+        path.unlink(missing_ok=True)
+
+
 def _publish(results: Results, findings: list[gate.Finding], out: Path, junit: Path | None) -> None:
     write_text(out / "results.json", as_json(results))
     write_text(out / "results.csv", report.as_csv(results))
@@ -98,7 +114,7 @@ def _publish(results: Results, findings: list[gate.Finding], out: Path, junit: P
     write_text(out / "summary.md", report.as_markdown(results, findings, plots))
 
 
-def _conclude(results: Results, findings: list[gate.Finding], gated: bool) -> int:
+def _conclude(results: Results, findings: list[gate.Finding], gated: bool, counted: bool) -> int:
     print(report.tables(results), flush=True)
     for reason in results.skipped:
         say(f"left out: {reason}")
@@ -112,12 +128,15 @@ def _conclude(results: Results, findings: list[gate.Finding], gated: bool) -> in
     if sum(found.kind == "error" for found in findings) == len(results.records):
         say("every case ended in an error")
         return 1
-    if gated:
+    if counted:
+        say("the gate holds: enough is proved, and no verdict is contradicted")
+    elif gated:
         say("the gate holds: no proof is lost, and no verdict contradicts the baseline")
     return 0
 
 
 def _bench(args: argparse.Namespace) -> int:
+    _set_earlier_aside(args.out, args.junit, args.baseline)
     if args.timeout and args.timeout > LONGEST_SECONDS:
         raise InputError(f"--timeout is past the limit of {LONGEST_SECONDS:.0f} seconds; lower it")
     threads = args.numproc or cpu_count()
@@ -129,6 +148,8 @@ def _bench(args: argparse.Namespace) -> int:
         raise InputError(f"{args.baseline}: is of kind {baseline.kind}; give one of kind {kind}")
     if baseline and args.baseline.resolve() == (args.out / "results.json").resolve():
         raise InputError(f"{args.baseline}: this run would overwrite it; copy it out of --out")
+    if baseline is None and any(one.max_drop is not None for one in plan.demands):
+        warnings.warn("max_drop has no effect without --baseline", stacklevel=1)
     if args.scheduler and kind == "speed":
         raise InputError(f"{args.config}: a speed benchmark times this machine; drop --scheduler")
     for folder in (args.out, *([args.junit.parent] if args.junit else [])):
@@ -137,19 +158,24 @@ def _bench(args: argparse.Namespace) -> int:
     with contextlib.closing(Journal(args.out)) as journal:
         if args.fresh or not plan.reusable:
             journal.answers.clear()
-        # Were this run to be killed, the files of an earlier one would pass for its own.
-        for name in OUTPUTS:
-            (args.out / name).unlink(missing_ok=True)
         records, provenance = carry_out(plan, journal, args.config, threads, args.scheduler)
         results = Results(kind, title, provenance, records, plan.skipped)
-        findings = gate.judge(results, baseline, partial=bool(args.only))
+        findings = gate.judge(results, baseline, partial=bool(args.only), demands=plan.demands)
         _publish(results, findings, args.out, args.junit)
+        _drop_earlier(args.out, args.junit)
     say(f"wrote {args.out / 'summary.md'}")
-    return _conclude(results, findings, baseline is not None)
+    return _conclude(results, findings, baseline is not None, bool(plan.demands))
 
 
 def main(argv: list[str]) -> int:
-    args = _parser().parse_args(argv)
+    parser = _parser()
+    try:
+        args = parser.read(argv)
+    except InputError:
+        given = {name: Path(value) for name, value in parser.glance(argv).items()}
+        with contextlib.suppress(InputError, OSError):
+            _set_earlier_aside(*map(given.get, ("out", "junit", "baseline")))
+        raise
     try:
         return _bench(args)
     except KeyboardInterrupt:

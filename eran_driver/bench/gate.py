@@ -1,14 +1,16 @@
 """Judges a run: against itself, against expected verdicts, and against a baseline."""
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Literal
 from xml.etree import ElementTree
 
 from eran_driver.bench.results import Record, Results
-from eran_driver.bench.tasks import ERROR, MISCLASSIFIED, UNSAFE, VERIFIED
+from eran_driver.bench.tasks import ERROR, MISCLASSIFIED, UNSAFE, VERIFIED, Demand, title
 
 REFUTED = (UNSAFE, MISCLASSIFIED)
 MOST_LISTED = 10
@@ -17,12 +19,20 @@ MOST_LISTED = 10
 @dataclass(frozen=True)
 class Finding:
     case: str
-    kind: Literal["contradiction", "lost proof", "error", "new proof", "overruled"]
+    kind: Literal[
+        "contradiction",
+        "lost proof",
+        "error",
+        "new proof",
+        "overruled",
+        "too few proofs",
+        "allowed loss",
+    ]
     detail: str
 
     @property
     def fails(self) -> bool:
-        return self.kind in ("contradiction", "lost proof")
+        return self.kind in ("contradiction", "lost proof", "too few proofs")
 
 
 def _listed(record: Record, indices: Iterable[int]) -> str:
@@ -56,7 +66,7 @@ def _within(records: list[Record]) -> Iterator[Finding]:
                 yield Finding(record.title, "contradiction", detail)
 
 
-def _against(now: Record, before: Record) -> Iterator[Finding]:
+def _against(now: Record, before: Record, *, counted: bool) -> Iterator[Finding]:
     proved, was_proved = _with(now, VERIFIED), _with(before, VERIFIED)
     opposed: set[int] = set()
     if now.question == before.question:  # A retrained network may well have other verdicts.
@@ -65,18 +75,63 @@ def _against(now: Record, before: Record) -> Iterator[Finding]:
         detail = f"{_listed(now, opposed)}: the opposite of the baseline, on the same files"
         yield Finding(now.title, "contradiction", detail)
     if lost := was_proved - proved - opposed:
-        yield Finding(now.title, "lost proof", f"{_listed(now, lost)}: no longer verified")
+        detail = f"{_listed(now, lost)}: no longer verified"
+        yield Finding(now.title, "allowed loss" if counted else "lost proof", detail)
     if gained := proved - was_proved - opposed:
         yield Finding(now.title, "new proof", f"{_listed(now, gained)}: now verified")
 
 
-def judge(results: Results, baseline: Results | None, *, partial: bool = False) -> list[Finding]:
+def _amount(given: int | Fraction, queries: int) -> Fraction:
+    return Fraction(given if isinstance(given, int) else given * queries)
+
+
+def _shortfalls(
+    demand: Demand, records: list[Record], before: dict[object, Record]
+) -> Iterator[Finding]:
+    name = title(demand.labels)
+    proved, queries = sum(r.verified for r in records), sum(len(r.verdicts) for r in records)
+    if demand.min_verified is not None:
+        least = math.ceil(_amount(demand.min_verified, queries))
+        if proved < least:
+            detail = f"{proved} of {queries} verified, where min_verified asks for {least}"
+            yield Finding(name, "too few proofs", detail)
+    pairs = [(record, before[record.identity]) for record in records if record.identity in before]
+    if demand.max_drop is not None and pairs:
+        # Proofs of samples that the baseline did not have make up for nothing.
+        kept = sum(len(_with(now, VERIFIED) & was.by_index.keys()) for now, was in pairs)
+        had, asked = (
+            sum(was.verified for _, was in pairs),
+            sum(len(was.verdicts) for _, was in pairs),
+        )
+        most = math.floor(_amount(demand.max_drop, asked))
+        if had - kept > most:
+            detail = f"{kept} verified, against the baseline's {had}; max_drop allows {most} fewer"
+            yield Finding(name, "too few proofs", detail)
+
+
+def judge(
+    results: Results,
+    baseline: Results | None,
+    *,
+    partial: bool = False,
+    demands: Sequence[Demand] = (),
+) -> list[Finding]:
     """Failures come first. Unless the run is `partial`, a case that is gone has lost its proofs."""
     findings = list(_within(results.records))
     now = {record.identity: record for record in results.records}
-    for before in baseline.records if baseline else []:
+    earlier: dict[object, Record] = {
+        one.identity: one for one in (baseline.records if baseline else [])
+    }
+    counted: set[object] = set()
+    for demand in demands:
+        wanted = frozenset(demand.labels.items())
+        records = [record for identity, record in now.items() if wanted <= identity]
+        findings += _shortfalls(demand, records, earlier)
+        if demand.max_drop is not None:
+            counted.update(record.identity for record in records)
+    for before in earlier.values():
         if before.identity in now:
-            findings += _against(now[before.identity], before)
+            findings += _against(now[before.identity], before, counted=before.identity in counted)
         elif before.verified and not partial:
             findings.append(Finding(before.title, "lost proof", "this case is no longer run"))
     return sorted(findings, key=lambda finding: not finding.fails)

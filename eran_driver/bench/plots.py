@@ -12,6 +12,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, PercentFor
 from eran_driver.bench.report import grouped, method, standing
 from eran_driver.bench.results import Record, Results
 from eran_driver.bench.tasks import UNSAFE, VERIFIED
+from eran_driver.plumbing.writing import replacing
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
@@ -97,5 +98,6 @@ def draw(results: Results, folder: Path) -> list[str]:
                 name = "proved.png" if page == 1 else f"proved-{page}.png"
                 figures[name] = _sweep(results.title, networks[first : first + MOST_PANELS])
         for name, figure in figures.items():
-            figure.savefig(folder / name, dpi=110)
+            with replacing(folder / name) as file:
+                figure.savefig(file, format="png", dpi=110)
     return list(figures)

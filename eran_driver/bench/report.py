@@ -5,6 +5,7 @@ import io
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from fractions import Fraction
 from typing import TypeVar
 
 from eran_driver.bench.gate import Finding
@@ -78,6 +79,12 @@ def _table(head: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
+def _radius(value: float) -> str:
+    """As a fraction, where that is what a long decimal stands for."""
+    near = Fraction(value).limit_denominator(1 << 16)
+    return str(near) if float(near) == value and len(str(value)) > 15 else str(value)
+
+
 def _sweep(records: list[Record]) -> Iterator[str]:
     for network, own in grouped(records, lambda record: record.labels["network"]).items():
         yield f"## {_plain(network)}"
@@ -94,7 +101,7 @@ def _sweep(records: list[Record]) -> Iterator[str]:
             yield f"Queries that ran out of time: {late}."
         own.sort(key=lambda record: record.labels["domain"] == ATTACK)
         rows = [
-            [str(radius), *("error" if (n := standing(r)) is None else n for r in cases)]
+            [_radius(float(radius)), *("error" if (n := standing(r)) is None else n for r in cases)]
             for radius, cases in grouped(own, lambda record: record.labels["radius"]).items()
         ]
         yield _table(["radius", *grouped(own, method)], rows)

@@ -1,6 +1,7 @@
 """A task is the unit that is sent to a worker, written to the journal, and lost in a crash."""
 
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any
 
 from eran_driver.bench.sources import Source, value_hash
@@ -69,6 +70,19 @@ class Task:
 
 
 @dataclass(frozen=True)
+class Demand:
+    """How much the gate asks of the cases that have these labels, taken together.
+
+    A whole number counts queries, and a fraction is a share of them.
+    """
+
+    labels: Labels
+    min_verified: int | Fraction | None = None
+    max_drop: int | Fraction | None = None
+    """If set, the count may fall so far below the baseline's, whichever proofs are lost."""
+
+
+@dataclass(frozen=True)
 class Plan:
     tasks: list[Task]
     side_by_side: bool = False
@@ -76,6 +90,7 @@ class Plan:
     reusable: bool = True
     skipped: list[str] = field(default_factory=list)
     """What was left out, and why."""
+    demands: list[Demand] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,10 @@ from elina_ext.graph import Floats, Indices
 from eran_driver.bench.jobs.subject import decimal, open_subject, verifier_settings
 from eran_driver.bench.sources import Source
 from eran_driver.bench.tasks import MISCLASSIFIED, UNKNOWN, UNSAFE, Answer
-from eran_driver.samples.regions import around
 from eran_driver.specs.form import Bools, Property, rivals
 from eran_driver.verify.attack import Attack
 from eran_driver.verify.confirm import confirm, evaluate
 from eran_driver.verify.enclose import engine_options
-from eran_driver.verify.robustness import Neighbourhoods
 
 LIKELY_RIVALS = 3
 THOROUGH_ROUNDS = 2
@@ -29,8 +27,9 @@ class _Search:
     """Radii are named by their positions, and `len(radii)` stands for none."""
 
     def __init__(self, given: dict[str, Any], sources: dict[str, Source]) -> None:
-        self.model, self.samples = open_subject(given, sources)
-        Neighbourhoods(self.samples).check(self.model)
+        self.model, self.asked = open_subject(given, sources)
+        self.asked.check(self.model)
+        self.samples = self.asked.samples
         settings, labels = verifier_settings(given), self.samples.labels
         self.options, self.seed = engine_options(settings), settings.seed
         self.radii = [decimal(radius) for radius in given["radii"]]
@@ -43,7 +42,7 @@ class _Search:
         self.likely = np.argsort(-others).argsort() < LIKELY_RIVALS
 
     def _breaks(self, rows: Indices, places: Indices, clauses: Bools, rounds: int) -> Bools:
-        boxes = around(self.samples[rows], [self.radii[place] for place in places])
+        boxes = self.asked[rows].boxes([self.radii[place] for place in places])
         attack = Attack(self.model, boxes, self.wanted[rows], clauses[rows], self.seed)
         for number in range(rounds):
             if (standing := np.flatnonzero(~(attack.margins <= 0))).size:
@@ -68,7 +67,7 @@ class _Search:
     def least_broken(self, row: int) -> int:
         """The least radius at which a sample's candidate is confirmed."""
         for place, point in sorted(self.candidates[row].items()):
-            box = around(self.samples[row : row + 1], self.radii[place])[0]
+            box = self.asked[row : row + 1].boxes(self.radii[place])[0]
             if confirm(self.model, box, self.wanted[row], point, self.options) is not None:
                 return place
         return len(self.radii)

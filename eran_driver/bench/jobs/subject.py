@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from typing import Any
 
+from elina_ext.graph import Floats
 from eran_driver import loaders
 from eran_driver.bench.sources import Source, value_hash
 from eran_driver.bench.tasks import LETTERS, TIMEOUT
@@ -12,6 +13,7 @@ from eran_driver.samples.reading import read_samples
 from eran_driver.samples.samples import Samples
 from eran_driver.verify import prepare
 from eran_driver.verify.result import Result
+from eran_driver.verify.robustness import Neighbourhoods
 from eran_driver.verify.settings import Settings
 
 _latest: dict[str, tuple[str, Any]] = {}
@@ -27,26 +29,30 @@ def _remembered(source: Source, role: str, more: object, read: Callable[[], Any]
     return _latest[role][1]
 
 
-def decimal(value: float) -> Fraction:
+def decimal(value: float | str) -> Fraction:
     """The number as the config has it, which is what the same flag would mean."""
-    return Fraction(repr(value))
+    return Fraction(str(value))
 
 
-def open_subject(given: Mapping[str, Any], sources: Mapping[str, Source]) -> tuple[Model, Samples]:
+def open_subject(
+    given: Mapping[str, Any], sources: Mapping[str, Source]
+) -> tuple[Model, Neighbourhoods]:
     data, network = sources["data"], sources["netname"]
     scale, dataset = given.get("data_scale", "auto"), given.get("dataset")
     every: Samples = _remembered(data, "data", scale, lambda: read_samples(data.path, scale=scale))
     size, asked = every.values.shape[1], [given.get("mean"), given.get("std")]
 
-    def load() -> Model:
+    def load() -> tuple[Model, Floats]:
         model = loaders.load(network.path, size)
         mean, std = (values and [*map(decimal, values)] for values in asked)
-        return prepare.apply(model, prepare.choose(model, prepare.explicit(mean, std), dataset))
+        rule = prepare.choose(model, prepare.explicit(mean, std), dataset)
+        return prepare.apply(model, rule), prepare.radius_scale(model, rule)
 
-    model: Model = _remembered(network, "network", [size, asked, dataset], load)
+    model, factors = _remembered(network, "network", [size, asked, dataset], load)
     first = given.get("from_test", 0)
     samples = prepare.arranged(every[first : first + given["num_tests"]], model, dataset)
-    return model, prepare.labelled(samples, model)[0]
+    factors = None if given.get("normalized_region", True) else factors
+    return model, Neighbourhoods(prepare.labelled(samples, model)[0], radius_scale=factors)
 
 
 def verifier_settings(given: Mapping[str, Any]) -> Settings:

@@ -10,9 +10,10 @@ from eran_driver.verify.robustness import verify_samples
 
 
 def run(settings: dict[str, Any], sources: dict[str, Source]) -> list[Answer]:
-    model, samples = open_subject(settings, sources)
+    model, asked = open_subject(settings, sources)
+    samples = asked.samples
     start, radius = time.monotonic(), decimal(settings["epsilon"])
-    verdicts = letters(verify_samples(model, samples, radius, verifier_settings(settings)))
+    verdicts = letters(verify_samples(model, asked, radius, verifier_settings(settings)))
     seconds, figures = time.monotonic() - start, {}
     if model.runtime is not None:
         predicted = model.runtime(samples.points()).argmax(axis=1)

@@ -54,7 +54,8 @@ class _Queries:
 
 
 def _images(given: dict[str, Any], sources: dict[str, Source]) -> _Queries:
-    model, samples = open_subject(given, sources)
+    model, neighbourhoods = open_subject(given, sources)
+    samples = neighbourhoods.samples
     samples, radius = (
         samples[np.arange(given["num_tests"]) % len(samples)],
         decimal(given["epsilon"]),

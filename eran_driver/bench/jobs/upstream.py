@@ -4,6 +4,7 @@ import os
 import re
 import tempfile
 from collections.abc import Sequence
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,8 @@ def run(
 ) -> tuple[int, Usage]:
     """How many of its first `count` test images it proves, and what that takes."""
     checkout = Path(settings["eran"])
-    shared = {name: settings[name] for name in ("dataset", "epsilon", "domain")}
+    shared = {name: settings[name] for name in ("dataset", "domain")}
+    shared["epsilon"] = float(Fraction(settings["epsilon"]))  # ERAN reads no fractions.
     flags = as_flags(shared | {"num_tests": count}, {"netname": network})
     # ELINA's libraries find one another only through this variable, unless they are installed.
     folders = sorted({str(library.parent) for library in checkout.glob("ELINA/*/*.so")})

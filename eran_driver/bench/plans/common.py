@@ -4,6 +4,7 @@ import contextlib
 import fnmatch
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ from eran_driver.samples.idx import labels_beside
 from eran_driver.samples.lookup import PACKAGED, dataset_samples
 from eran_driver.samples.reading import read_samples
 from eran_driver.samples.samples import SCALES, Scale
+from eran_driver.specs.numbers import quotient
 
 DOMAINS = ("deeppoly", "deepzono", "refinepoly", "refinezono")
 RELAXATIONS = ("tight", "min_slope")
@@ -22,8 +24,31 @@ ARITHMETICS = ("real", "float32")
 T = TypeVar("T")
 
 
+def radius(written: Any) -> Fraction:
+    """A number as its decimals say, or a text such as "2/255"."""
+    with contextlib.suppress(ValueError):
+        value = quotient(written if isinstance(written, str) else repr(takes.radius(written)))
+        if value >= 0:
+            return value
+    raise ValueError('a finite number, 0 or more, or a fraction such as "2/255"')
+
+
+def stored(value: Fraction) -> float | str:
+    """A radius for a task's settings: a float wherever its shortest decimal is the radius."""
+    return float(value) if Fraction(repr(float(value))) == value else str(value)
+
+
+def amount(written: Any) -> int | Fraction:
+    """A count of queries or, written with a point, a share of them."""
+    with contextlib.suppress(ValueError):
+        whole = type(written) is int
+        return takes.whole(written) if whole else Fraction(repr(takes.share(written)))
+    raise ValueError("a count such as 90, or a share from 0.0 to 1.0")
+
+
 def normalisation(table: Table) -> dict[str, Any]:
-    return table.given(mean=takes.many(takes.finite), std=takes.many(takes.positive))
+    lists = table.given(mean=takes.many(takes.finite), std=takes.many(takes.positive))
+    return lists | table.given(normalized_region=takes.flag)
 
 
 def network_path(table: Table, written: str) -> Path:
@@ -98,4 +123,6 @@ def question(sources: Mapping[str, Source], settings: Mapping[str, Any]) -> str:
     """A hash of what decides the truth, which leaves out the method and the files' names."""
     deciding = ("dataset", "data_scale", "mean", "std", "epsilon", "arithmetic")
     files = {role: list(source.hashes.values()) for role, source in sources.items()}
-    return value_hash([files, {key: settings.get(key) for key in deciding}])[:16]
+    # A key that version 1 did not have counts only where it is set, so that its hashes still hold.
+    later = {key: settings[key] for key in ("normalized_region",) if key in settings}
+    return value_hash([files, {key: settings.get(key) for key in deciding} | later])[:16]

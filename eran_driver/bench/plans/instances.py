@@ -11,7 +11,7 @@ from pathlib import Path
 
 from eran_driver.bench.plans import common
 from eran_driver.bench.sources import Source
-from eran_driver.bench.tasks import Case, Choices, Labels, Plan, Task
+from eran_driver.bench.tasks import Case, Choices, Demand, Labels, Plan, Task
 from eran_driver.errors import InputError
 from eran_driver.plumbing import config as takes
 from eran_driver.plumbing.config import LONGEST_SECONDS, Table
@@ -126,6 +126,7 @@ def plan(config: Table, choices: Choices) -> Plan:
         "numproc": choices.threads,
     }
     benchmarks = common.chosen(_entries(config), choices.only, config.file)
+    asked = config.given(min_verified=common.amount, max_drop=common.amount)
     config.finish()
 
     tasks, network_source = [], functools.cache(Source.of_network)
@@ -145,4 +146,5 @@ def plan(config: Table, choices: Choices) -> Plan:
             timeout = min(one.timeout, choices.timeout or cap)
             settings = shared | {"timeout_complete": timeout}
             tasks.append(Task("instance", settings, sources, [case], timeout + grace))
-    return Plan(tasks)
+    demands = [Demand({"benchmark": name}, **asked) for name in benchmarks if asked]
+    return Plan(tasks, demands=demands)

@@ -41,7 +41,7 @@ class _Entry:
         if measure == "image" and (properties := table.get("properties", takes.text, None)):
             settings["properties"] = properties
         else:
-            settings["epsilon"] = table.get("radius", takes.radius)
+            settings["epsilon"] = common.stored(table.get("radius", common.radius))
             settings["dataset"] = table.get("dataset", takes.one_of(("mnist", "fashion")), "mnist")
         counts = dict.fromkeys(PEERS.get(measure, ()), takes.count)
         peers = table.table("peers").given(**counts)

@@ -1,5 +1,6 @@
 """A sweep: every network at every radius, with every domain and relaxation."""
 
+import contextlib
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import Any
 
 from eran_driver.bench.plans import common
 from eran_driver.bench.sources import Source
-from eran_driver.bench.tasks import ATTACK, Case, Choices, Labels, Plan, Task
+from eran_driver.bench.tasks import ATTACK, Case, Choices, Demand, Labels, Plan, Task
 from eran_driver.plumbing import config as takes
 from eran_driver.plumbing.config import Table
 
@@ -19,21 +20,43 @@ QUICK_BATCH, SLOW_BATCH = 100, 10
 """Samples in a task, for one pass and for a search."""
 
 
-def _radii(config: Table) -> list[float]:
+_DEMANDS = ("min_verified", "max_drop")
+Amounts = dict[Fraction, int | Fraction]
+"""What the gate asks at each radius."""
+
+
+def _radii(config: Table) -> list[Fraction]:
     if not config.holds_table("radii"):
-        radii = sorted(set(config.get("radii", takes.many(takes.radius))))
+        radii = sorted(config.get("radii", takes.many(common.radius)))
     else:
         steps = config.table("radii")
-        checks = {"from": takes.radius, "to": takes.radius, "step": takes.positive}
-        # In decimal, three steps of 0.005 are 0.015.
-        start, end, step = (Fraction(repr(steps.get(*item))) for item in checks.items())
+        start, end, step = (steps.get(key, common.radius) for key in ("from", "to", "step"))
+        if not step:
+            raise steps.error("step", "takes a number above 0")
         if end < start:
             raise steps.error("to", "is below radii.from; swap them")
-        count = min((end - start) // step, MOST_RADII) + 1
-        radii = sorted({float(start + n * step) for n in range(count)})
+        radii = [start + n * step for n in range(min((end - start) // step, MOST_RADII) + 1)]
+    # A case is named by the float of its radius.
+    radii = list({float(radius): radius for radius in radii}.values())
     if len(radii) > MOST_RADII:
         raise config.error("radii", f"is past the limit of {MOST_RADII}; take fewer")
     return radii
+
+
+def _amounts(table: Table, key: str, radii: list[Fraction]) -> Amounts | None:
+    """One amount for every radius, or a table of them by radius."""
+    if not table.holds_table(key):
+        amount = table.get(key, common.amount, None)
+        return None if amount is None else dict.fromkeys(radii, amount)
+    inner, found = table.table(key), {}
+    for written in inner.keys():  # noqa: SIM118
+        radius = None
+        with contextlib.suppress(ValueError):
+            radius = common.radius(written)
+        if radius is None or radius not in radii or inner.holds_table(written):
+            raise inner.error(written, 'is none of the radii; write one in quotes, as "0.01" = 90')
+        found[radius] = inner.get(written, common.amount)
+    return found
 
 
 @dataclass(frozen=True)
@@ -42,22 +65,29 @@ class _Network:
     path: str
     methods: list[tuple[str, str]]
     settings: dict[str, Any]
+    asked: dict[str, Amounts]
 
 
-def _networks(config: Table) -> Iterator[tuple[str, _Network]]:
+def _networks(config: Table, radii: list[Fraction]) -> Iterator[tuple[str, _Network]]:
     """An entry's own keys override the config's."""
 
     def inherited(table: Table) -> dict[str, Any]:
         domains, lines = map(takes.one_of, (common.DOMAINS, common.RELAXATIONS))
         methods = table.given(domains=takes.many(domains), relaxations=takes.many(lines))
-        return methods | common.normalisation(table)
+        asked = {
+            key: found for key in _DEMANDS if (found := _amounts(table, key, radii)) is not None
+        }
+        return methods | common.normalisation(table) | asked
 
     defaults = {"domains": ["deeppoly"], "relaxations": ["tight"]} | inherited(config)
     for entry in config.tables("networks", "path"):
         path, settings = entry.get("path", takes.text), defaults | inherited(entry)
         methods = itertools.product(settings.pop("domains"), settings.pop("relaxations"))
         name = entry.get("name", takes.text, Path(path.removesuffix(".gz")).stem)
-        yield name, _Network(entry, path, list(dict.fromkeys(methods)), settings)
+        asked: dict[str, Any] = {key: settings.pop(key) for key in _DEMANDS if key in settings}
+        if settings.get("normalized_region"):
+            del settings["normalized_region"]  # The default, and so the same question.
+        yield name, _Network(entry, path, list(dict.fromkeys(methods)), settings, asked)
 
 
 @dataclass(frozen=True)
@@ -70,18 +100,23 @@ class _Sweep:
     rows: range
     grace: float
 
+    def labels(self, domain: str, relaxation: str, radius: Fraction) -> Labels:
+        method: Labels = {"domain": domain, "relaxation": relaxation}
+        return {"network": self.name, **method, "radius": float(radius)}
+
     def tasks(
-        self, domain: str, relaxation: str, radii: list[float], own: dict[str, Any]
+        self, domain: str, relaxation: str, radii: list[Fraction], own: dict[str, Any]
     ) -> Iterator[Task]:
         """The attack takes all radii at once, and a domain takes one."""
         settings = self.settings | own
         slow = domain.startswith("refine") or own.get("complete")
-        labels: Labels = {"network": self.name, "domain": domain, "relaxation": relaxation}
-        questions = [common.question(self.sources, settings | {"epsilon": r}) for r in radii]
+        questions = [
+            common.question(self.sources, settings | {"epsilon": common.stored(r)}) for r in radii
+        ]
         size = SLOW_BATCH if slow else QUICK_BATCH
         for rows in (self.rows[n : n + size] for n in range(0, len(self.rows), size)):
             cases = [
-                Case(labels | {"radius": radius}, question, rows.start, len(rows))
+                Case(self.labels(domain, relaxation, radius), question, rows.start, len(rows))
                 for radius, question in zip(radii, questions, strict=True)
             ]
             queries = len(rows) * len(radii).bit_length()
@@ -105,22 +140,27 @@ def plan(config: Table, choices: Choices) -> Plan:
     complete = config.get("complete", takes.flag, False)
     ceiling = config.get("ceiling", takes.flag, True)
     grace = config.get("grace", takes.seconds, 60.0)
-    networks = common.chosen(_networks(config), choices.only, config.file)
+    networks = common.chosen(_networks(config, radii), choices.only, config.file)
     config.finish()
 
     samples, rows = data.open()
     attacks: list[Task] = []
     tasks: list[Task] = []
+    demands: list[Demand] = []
     for name, network in networks.items():
         source = Source.of_network(common.network_path(network.entry, network.path))
         sources = {"netname": source, "data": samples}
         sweep = _Sweep(name, sources, shared | network.settings, rows, grace)
         for (domain, relaxation), radius in itertools.product(network.methods, radii):
             method = {"domain": domain, "elu_relaxation": relaxation, "complete": complete}
-            tasks += sweep.tasks(domain, relaxation, [radius], method | {"epsilon": radius})
+            tasks += sweep.tasks(
+                domain, relaxation, [radius], method | {"epsilon": common.stored(radius)}
+            )
+            if asked := {key: at[radius] for key, at in network.asked.items() if radius in at}:
+                demands.append(Demand(sweep.labels(domain, relaxation, radius), **asked))
             if len(tasks) > MOST_TASKS:
                 raise config.error("networks", f"makes over {MOST_TASKS:,} tasks; split the sweep")
         if ceiling:
-            attacks += sweep.tasks(ATTACK, "", radii, {"radii": radii})
+            attacks += sweep.tasks(ATTACK, "", radii, {"radii": list(map(common.stored, radii))})
     # The longest tasks go first, so that the workers end together.
-    return Plan(attacks + tasks, side_by_side=True)
+    return Plan(attacks + tasks, side_by_side=True, demands=demands)
