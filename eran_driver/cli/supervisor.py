@@ -16,7 +16,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-GRACE_SECONDS = 0.6
+GRACE_SECONDS = 0.5
 """What the child has to stop by itself. The rest of a second is for starting and exiting."""
 INTERRUPTED = 130
 

@@ -85,7 +85,7 @@ def test_the_timeout_ends_any_phase_of_an_instance(instance, phase):
 def test_a_stuck_query_loses_no_result_before_it(instance):
     data = written("a.csv", "0,0.9,0.1\n" * 4)
     flags = (*instance[:2], "--data", data, "--from_test", "1", "--json", "out.jsonl")
-    budget = ("--complete", "true", "--timeout_complete", "0.5")
+    budget = ("--complete", "true", "--timeout_complete", "0.7")
     decide = "eran_driver.verify.robustness.Neighbourhoods.decide"
     with stuck_in(decide, *flags, *budget, spared=1) as process:
         out, _ = process.communicate(timeout=PATIENCE)

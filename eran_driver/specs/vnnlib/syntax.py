@@ -36,7 +36,7 @@ Meaning = Callable[[Expression], int | None]
 
 _COMMENT = re.compile(r";[^\r\n]*")
 _AND = re.compile(r"\(\s*+and\s*+(?=\()")
-_TWO_CLOSE = re.compile(r"\)\s*+\)")
+_TWO_CLOSE = re.compile(r"\)(?! \()\s*+\)")  # The look-ahead only rejects the usual case sooner.
 _POSITIVE = ("assert", "and", "or")
 _BLOCK_CHARACTERS = 1 << 18
 """Text is split into words a block at a time, as they take many times its memory."""
