@@ -12,7 +12,6 @@ from eran_driver.errors import InputError
 MAX_TEXT_BYTES = 64 << 20
 MAX_ARRAY_BYTES = 4 << 30
 ENCODING = "utf-8-sig"
-_BLOCK_BYTES = 1 << 20
 
 
 @contextlib.contextmanager
@@ -31,11 +30,13 @@ def opened(path: str | Path) -> Iterator[IO[bytes]]:
 
 def read_text(path: str | Path, limit: int = MAX_TEXT_BYTES) -> str:
     with opened(path) as file:
-        data = bytearray()
-        while block := file.read(_BLOCK_BYTES):
-            data += block
-            if len(data) > limit:
+        blocks, size = [], 0
+        while block := file.read(min(limit + 1, MAX_TEXT_BYTES)):
+            blocks.append(block)
+            if (size := size + len(block)) > limit:
                 raise InputError(f"{path}: is past the limit of {limit >> 20} MiB of text")
+        data = b"".join(blocks)
+        blocks.clear()
         return data.decode(ENCODING)
 
 

@@ -37,6 +37,8 @@ Meaning = Callable[[Expression], int | None]
 _COMMENT = re.compile(r";[^\r\n]*")
 _AND = re.compile(r"\(\s*+and\s*+(?=\()")
 _TWO_CLOSE = re.compile(r"\)(?! \()\s*+\)")  # The look-ahead only rejects the usual case sooner.
+_TENTH_INPUT = re.compile(r"\(>= X_(?=\d++(?<=0))")
+"""Whole stretches of a box repeat too, and are looked up first. Any cut reads the same."""
 _POSITIVE = ("assert", "and", "or")
 _BLOCK_CHARACTERS = 1 << 18
 """Text is split into words a block at a time, as they take many times its memory."""
@@ -70,12 +72,11 @@ def _reader(meaning: Meaning) -> Callable[[str], Numbers]:
         return b"".join(map(known_one, text.split("(")))
 
     def run(text: str) -> Numbers:
-        # An interval is two comparisons, so to split at its lower end halves the look-ups.
-        first, *others = text.split("(>=")
+        first, *others = _TENTH_INPUT.split(text)
         return numbers(several(first) + b"".join(map(known_several, others)))
 
     known_one = _Remembered(one).__getitem__
-    known_several = _Remembered(lambda text: several(f">={text}")).__getitem__
+    known_several = _Remembered(lambda text: several(f">= X_{text}")).__getitem__
     return run
 
 
