@@ -1,4 +1,4 @@
-"""The engine's activations and elementary functions, one at a time. Internal to the project."""
+"""The engine's activations and numerical routines, one at a time. Internal to the project."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -194,3 +194,15 @@ def softmax_bounds(lower: ArrayLike, upper: ArrayLike) -> tuple[Floats, Floats]:
     """Bounds on softmax(z), from the same differences as `log_softmax_bounds`."""
     least, most = exp_bounds(*log_softmax_bounds(lower, upper))
     return least, np.minimum(most, 1.0)
+
+
+def propose_minimum(
+    objective: ArrayLike, box: ArrayLike, rows: ArrayLike, *, cold: int, reach: float = 0.0
+) -> tuple[Floats, Floats]:
+    """The simplex method's point and multipliers, unchecked; see `el_propose_minimum`."""
+    w = floats(objective, -1)
+    ends, sides = floats(box, len(w), 2), floats(rows, -1, 1 + len(w))
+    point, multipliers = np.empty(len(w)), np.zeros(len(sides))
+    given = (len(w), pointer(w), pointer(ends), len(sides), pointer(sides), cold, reach)
+    check(lib.el_propose_minimum(*given, pointer(point), pointer(multipliers)))
+    return point, multipliers

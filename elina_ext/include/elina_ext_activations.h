@@ -1,4 +1,4 @@
-/* Activations and elementary functions one at a time, for elina_ext/activations.py alone. This is
+/* Activations and the numerical routines one at a time, for elina_ext/activations.py alone. This is
  * no public interface. The contract at the top of elina_ext.h applies. */
 #ifndef ELINA_EXT_ACTIVATIONS_H
 #define ELINA_EXT_ACTIVATIONS_H
@@ -50,5 +50,12 @@ el_status el_elementary_enclose(const char *name, size_t count, const double *x,
  * `width` > 0 numbers. Ends may be infinite outward. answers is [count][2]. */
 el_status el_enclose_log_sum_exp(size_t count, size_t width, const double *lower,
                                  const double *upper, double *answers);
+
+/* Proposes the least w . x, for box[i][0] <= x[i] <= box[i][1] and rows[r] . (1, x) >= 0. It solves
+ * with the first `cold` rows, and then adds the rest. If there is no such x, the multipliers go
+ * `reach` along a ray that shows it. rows is [count][1 + size], and multipliers starts as zeros. */
+el_status el_propose_minimum(size_t size, const double *w, const double *box, size_t count,
+                             const double *rows, size_t cold, double reach, double *x,
+                             double *multipliers);
 
 #endif

@@ -1,10 +1,12 @@
-/* The entry points of elina_ext_activations.h for elementary functions. Each does its work in a
- * function that is not inlined, so that no arithmetic moves across the change of environment. */
+/* The entry points of elina_ext_activations.h for this folder. One that sets the environment works
+ * in a function that is not inlined, so that no arithmetic moves across the change. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "elina_ext_activations.h"
 #include "numbers/elementary.h"
 #include "numbers/environment.h"
+#include "numbers/simplex.h"
 
 #define NOT_INLINED __attribute__((noinline))
 
@@ -94,5 +96,33 @@ el_status el_enclose_log_sum_exp(size_t count, size_t width, const double *lower
     el_status status = el_env_enter(&saved) ? log_sum_exp_all(count, width, lower, upper, answers)
                                             : EL_ERROR_ENVIRONMENT;
     el_env_leave(&saved);
+    return status;
+}
+
+/* For programmes whose entries are about 1; a few pivots for each row and variable are usual. */
+#define SIMPLEX_TOLERANCE 1e-12
+enum { PIVOTS_EACH = 10 };
+
+el_status el_propose_minimum(size_t size, const double *w, const double *box, size_t count,
+                             const double *rows, size_t cold, double reach, double *x,
+                             double *multipliers)
+{
+    size_t most = count < size ? count : size;
+    double *found = malloc((size + 1 + EL_SIMPLEX_NUMBERS(size, most)) * sizeof *found);
+    size_t *active = malloc((size + 1 + EL_SIMPLEX_INDICES(size, most)) * sizeof *active);
+    el_status status = cold > count ? EL_ERROR_ARGUMENT : found && active ? EL_OK : EL_ERROR_MEMORY;
+    if (status == EL_OK) {
+        el_simplex s = el_simplex_start(size, w, (const el_itv *)box, most, found + size + 1,
+                                        active + size + 1);
+        el_simplex_rows given = {cold, rows + 1, rows, size + 1, size + 1};
+        el_simplex_solve(&s, given, SIMPLEX_TOLERANCE, PIVOTS_EACH * (count + size));
+        given.count = count;
+        el_simplex_solve(&s, given, SIMPLEX_TOLERANCE, PIVOTS_EACH * (count + size));
+        memcpy(x, s.x, size * sizeof *x);
+        for (size_t n = el_simplex_multipliers(&s, reach, active, found); n-- > 0;)
+            multipliers[active[n]] += found[n];
+    }
+    free(found);
+    free(active);
     return status;
 }

@@ -8,11 +8,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* The functions slopes[k] . x + cuts[k] of `size` inputs, for k < count. Slopes are finite, and a
- * cut may be infinite. */
+/* The functions slopes[k] . x + intercepts[k] of `size` inputs, for k < count. Slopes are finite,
+ * and an intercept may be infinite. */
 typedef struct {
     size_t count, size;
-    const double *slopes, *cuts;
+    const double *slopes, *intercepts;
 } el_planes;
 
 /* Whether so many planes are few enough to be solved in a fraction of a second. */

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Vectors have entries of about 1, so a smaller height is rounding, and counts as zero. */
 #define TOLERANCE 1e-9
 
 cone cone_whole_space(size_t dimensions)

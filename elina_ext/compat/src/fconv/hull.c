@@ -3,8 +3,10 @@
 
 #include <stdlib.h>
 
+/* In coordinates from -1 to 1; solvers take a row that is broken by less for met. */
 #define CLOSE_ENOUGH 1e-7
 
+/* The search takes time with the square of this, and no caller could use more rows. */
 enum { MOST_FACETS = 4000 };
 
 /* Finds a point outside the hull so far. Each ray's note is its least value on the group. */

@@ -2,6 +2,18 @@
 
 #include <stdlib.h>
 
+/* A smaller coefficient is noise, and would trouble the caller's solver. */
+#define LEAST_COEFFICIENT 1e-9
+/* Two vertices that are closer in every coordinate differ by rounding alone. */
+#define SAME_VERTEX 1e-12
+/* A normalised ray with less weight on its first coordinate is a direction, and no vertex. */
+#define LEAST_VERTEX_WEIGHT 1e-6
+/* A range is as narrow as rounding below this share of its middle, or this width outright. It then
+ * counts as a point, and gets a scale that is far wider than itself. */
+#define POINT_SHARE 1e-7
+#define POINT_WIDTH 1e-100
+#define POINT_SCALE 1e3
+
 void group_push(group_rows *list, group_row row)
 {
     if (list->count == list->capacity) {
@@ -25,12 +37,11 @@ group_row lifted_scale(const lifted *l, group_row row)
     return row;
 }
 
-/* Tiny coefficients are noise, and would trouble a solver. */
 group_row lifted_unscale(const lifted *l, group_row row)
 {
     row.v[0] = 0;
     for (size_t i = 1; i < l->width; i++)
-        row.v[i] = fabs(row.v[i]) < 1e-9 ? 0 : row.v[i] / l->scale[i - 1];
+        row.v[i] = fabs(row.v[i]) < LEAST_COEFFICIENT ? 0 : row.v[i] / l->scale[i - 1];
     cone_normalise(l->width, row.v);
     return row;
 }
@@ -49,7 +60,7 @@ static bool is_known(const group_rows *pairs, const group_row *low, const group_
     for (const group_row *pair = pairs->rows; pair < pairs->rows + pairs->count; pair += 2) {
         size_t i = 1;
         while (i <= 2 * GROUP_MOST &&
-               fabs(pair[0].v[i] - low->v[i]) + fabs(pair[1].v[i] - high->v[i]) < 1e-12)
+               fabs(pair[0].v[i] - low->v[i]) + fabs(pair[1].v[i] - high->v[i]) < SAME_VERTEX)
             i++;
         if (i > 2 * GROUP_MOST)
             return true;
@@ -86,7 +97,7 @@ static bool add_vertices(const lifted *l, const group_piece *piece, group_rows *
         if (isfinite(piece->offsets[side]))
             ok = cone_cut(&c, lifted_side(l, piece, side).v);
     for (size_t r = 0; ok && r < c.count && !pairs->out_of_memory; r++)
-        if (c.rays[r].v[0] > 1e-6)
+        if (c.rays[r].v[0] > LEAST_VERTEX_WEIGHT)
             add_vertex(l, piece, c.rays[r].v, pairs);
     free(c.rays);
     return ok && !pairs->out_of_memory;
@@ -143,8 +154,8 @@ void group_suggest(const group *g, size_t most, bool thorough, group_rows *found
         el_itv range = i < g->inputs ? g->whole.box[i] : g->ranges[i - g->inputs];
         double half = range.hi / 2 - range.lo / 2;
         l.middle[i] = el_itv_middle(range);
-        /* A range as narrow as rounding counts as a point. */
-        l.scale[i] = half > 1e-7 * fabs(l.middle[i]) + 1e-100 ? half : 1 + 1e3 * fabs(l.middle[i]);
+        double size = fabs(l.middle[i]);
+        l.scale[i] = half > POINT_SHARE * size + POINT_WIDTH ? half : 1 + POINT_SCALE * size;
     }
     found->out_of_memory |= !find_vertices(&l);
     if (l.count && !found->out_of_memory) {

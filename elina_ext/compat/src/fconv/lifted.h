@@ -18,13 +18,6 @@ typedef struct {
     double *values; /* room for one number a vertex */
 } lifted;
 
-/* The product of the eight entries that follow v[0] in a row or point; unused ones are zero. */
-static inline double lifted_dot(const double *a, const double *b)
-{
-    return ((a[0] * b[0] + a[2] * b[2]) + (a[4] * b[4] + a[6] * b[6])) +
-           ((a[1] * b[1] + a[3] * b[3]) + (a[5] * b[5] + a[7] * b[7]));
-}
-
 /* A row in these coordinates, and back again without its offset. */
 group_row lifted_scale(const lifted *l, group_row row);
 group_row lifted_unscale(const lifted *l, group_row row);

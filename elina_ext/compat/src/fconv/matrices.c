@@ -6,6 +6,7 @@
 #include <string.h>
 
 enum { LARGEST_GROUP = 5 };
+/* The cover tries every subset, so this bounds its time. */
 #define MOST_SUBSETS 2e8
 
 MatDouble new_MatDouble(int rows, int cols, const double *data)

@@ -7,37 +7,32 @@
  *
  * and interval arithmetic bounds the right side over the piece's box. The dual simplex method picks
  * the multipliers; its errors can loosen the bound, but never break it. */
-#include "fconv/cone.h"
 #include "fconv/group.h"
-#include "fconv/simplex.h"
+#include "numbers/simplex.h"
 
+/* A few for each input are usual. This only stops a cycle. */
 enum { MOST_PIVOTS = 40 };
 
-static simplex_basis solve(const group *g, const group_piece *piece, const el_itv *w)
+/* A side that is broken by this share of the box's size counts as met: well above rounding. */
+#define TOLERANCE 1e-12
+/* On an empty piece, multipliers this large make the bound too high to matter. */
+#define EMPTY_REACH 0x1p50
+
+/* Stores sides with their multipliers, and returns how many. */
+static size_t solve(const group *g, const group_piece *piece, const el_itv *w, size_t *sides,
+                    double *multipliers)
 {
-    double objective[GROUP_MOST];
-    for (size_t i = 0; i < g->inputs; i++)
-        objective[i] = w[i].hi;
-    simplex_basis b = simplex_start(g->inputs, objective, piece->box);
-    for (size_t i = 0; i < g->inputs; i++)
-        b.sides[i] = group_side(g, i, (int)b.edges[i][i]);
+    double objective[GROUP_MOST], numbers[EL_SIMPLEX_NUMBERS(GROUP_MOST, GROUP_MOST)];
+    size_t indices[EL_SIMPLEX_INDICES(GROUP_MOST, GROUP_MOST)];
     double tolerance = 0;
-    for (size_t i = 0; i < g->inputs; i++)
-        tolerance += 1e-12 * el_itv_magnitude(piece->box[i]);
-    for (int round = 0; round < MOST_PIVOTS; round++) {
-        size_t worst = g->sides;
-        double excess = tolerance;
-        for (size_t side = 0; side < g->sides; side++) {
-            double by = -(piece->offsets[side] + cone_dot(GROUP_MOST, g->normals[side], b.x));
-            if (by > excess) {
-                excess = by;
-                worst = side;
-            }
-        }
-        if (worst == g->sides || !simplex_pivot(&b, worst, g->normals[worst], excess))
-            break;
+    for (size_t i = 0; i < g->inputs; i++) {
+        objective[i] = w[i].hi;
+        tolerance += TOLERANCE * el_itv_magnitude(piece->box[i]);
     }
-    return b;
+    el_simplex s = el_simplex_start(g->inputs, objective, piece->box, GROUP_MOST, numbers, indices);
+    el_simplex_rows rows = {g->sides, (const double *)g->normals, piece->offsets, GROUP_MOST, 1};
+    el_simplex_solve(&s, rows, tolerance, MOST_PIVOTS);
+    return el_simplex_multipliers(&s, EMPTY_REACH, sides, multipliers);
 }
 
 /* A lower bound on the row, without its offset, over one piece; or NaN. */
@@ -53,17 +48,20 @@ static double least_on_piece(const group *g, const group_piece *piece, const gro
         w[i] = el_itv_add(w[i], el_itv_product(c, line.slope));
         sum = el_itv_add(sum, el_itv_product(c, line.intercept));
     }
-    simplex_basis b = solve(g, piece, w);
-    for (size_t j = 0; j <= g->inputs; j++) {
-        if (!(b.multipliers[j] > 0))
+    size_t sides[GROUP_MOST + 1];
+    double multipliers[GROUP_MOST + 1];
+    for (size_t j = solve(g, piece, w, sides, multipliers); j-- > 0;) {
+        if (!(multipliers[j] > 0))
             continue;
-        sum = el_itv_sub(sum, el_itv_product(b.multipliers[j], piece->offsets[b.sides[j]]));
+        sum = el_itv_sub(sum, el_itv_product(multipliers[j], piece->offsets[sides[j]]));
         for (size_t i = 0; i < g->inputs; i++)
-            w[i] = el_itv_sub(w[i], el_itv_product(b.multipliers[j], g->normals[b.sides[j]][i]));
+            w[i] = el_itv_sub(w[i], el_itv_product(multipliers[j], g->normals[sides[j]][i]));
     }
     for (size_t i = 0; i < g->inputs; i++) {
-        double error = el_itv_magnitude(w[i]) * el_itv_magnitude(piece->box[i]);
-        sum = el_itv_widen(sum, isnan(w[i].lo + w[i].hi) ? NAN : error);
+        if (!isfinite(w[i].lo) || !isfinite(w[i].hi))
+            return NAN;
+        el_itv x = piece->box[i];
+        sum = el_itv_add(sum, el_itv_join(el_itv_scale(w[i], x.lo), el_itv_scale(w[i], x.hi)));
     }
     return sum.lo;
 }

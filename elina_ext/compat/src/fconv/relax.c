@@ -9,7 +9,11 @@
 /* Past this, the proofs' large multipliers could overflow. */
 #define LARGEST 1e150
 
+/* The parts of each of two curves: their square must fit in GROUP_MOST_PIECES. */
 enum { MOST_PARTS = 5 };
+
+/* Sigmoid and tanh do most of their bending within this distance of zero. */
+#define BENDING_REACH 3.0
 
 typedef struct {
     const char *activation;      /* NULL for a pool */
@@ -79,7 +83,7 @@ static size_t choose_parts(const group *g, el_function f, el_itv x, double *ends
     size_t parts = el_is_piecewise_affine(f) ? 2 : of_curve[g->inputs];
     if (el_is_affine(f, x))
         parts = 1;
-    double from = el_itv_clamp(x, -3), to = el_itv_clamp(x, 3);
+    double from = el_itv_clamp(x, -BENDING_REACH), to = el_itv_clamp(x, BENDING_REACH);
     for (size_t p = 1; p < parts; p++)
         ends[p] = el_itv_clamp(x, parts == 2 ? el_split_point(f, x)
                                              : from + (to - from) * (double)p / (double)parts);

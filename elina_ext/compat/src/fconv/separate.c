@@ -3,19 +3,53 @@
  * Probes are linear programs like the caller's own. The one whose answer over the rows so far is
  * farthest from its answer over the hull picks the next facet: that which cuts off its optimum. */
 #include "fconv/lifted.h"
-#include "fconv/simplex.h"
+#include "numbers/simplex.h"
 
 #include <stdlib.h>
 
-enum { PROBES_PER_ROW = 6, MOST_PIVOTS = 200 };
+enum {
+    /* More probes find better rows, at a cost in proportion. One in this many faces a facet. */
+    PROBES_PER_ROW = 6,
+    /* A few for each variable are usual. This only stops a cycle. */
+    MOST_PIVOTS = 200,
+    MOST_VARIABLES = 2 * GROUP_MOST,
+};
 
+/* Coordinates run from -1 to 1. A row that is broken by no more than this counts as met. */
 #define TOLERANCE 1e-9
+/* A facet must cut off its probe by clearly more, or it is a row that is there already. */
+#define LEAST_CUT (100 * TOLERANCE)
+/* A gain below this is not worth a row to the caller's solver. */
 #define SMALL_GAP 1e-5
+/* Bounds the coefficients of a facet. Only a hull that is this flat has greater ones. */
+#define STEEPEST_FACET 1e4
+/* A facet whose outputs have less weight than this is a side of the octahedron. */
+#define LEAST_OUTPUT_WEIGHT 1e-6
+
+/* A leaning objective has output weights of 1 either side of this, since a convex function's hull
+ * has most of its facets above it. */
+#define OUTPUT_BIAS (-0.3)
+/* An input's weight opposes its output's by a factor in this range, which spans the slopes of the
+ * chords, and has some noise of its own. */
+#define MEAN_LEAN 0.9
+#define LEAN_SPREAD 0.6
+#define INPUT_NOISE 0.5
+/* A facing objective aims this share of the way to a vertex, with as much noise on the outputs,
+ * which keeps it over the middle of the hull. */
+#define AIM_SHARE 0.3
+
+/* A programme over a cube, with its room. It must not move once it has started. */
+typedef struct {
+    el_simplex simplex;
+    el_itv cube[MOST_VARIABLES];
+    double numbers[EL_SIMPLEX_NUMBERS(MOST_VARIABLES, MOST_VARIABLES)];
+    size_t indices[EL_SIMPLEX_INDICES(MOST_VARIABLES, MOST_VARIABLES)];
+} programme;
 
 typedef struct {
     group_row objective;
     double on_hull, gap;
-    simplex_basis basis;
+    programme lp;
 } probe;
 
 /* Uniform in [-1, 1), and the same in every run. */
@@ -25,39 +59,26 @@ static double draw(uint64_t *state)
     return (double)(*state >> 11) * 0x1p-52 - 1;
 }
 
-static simplex_basis start_in_cube(size_t size, const double *w, double reach)
+static void start_in_cube(programme *lp, size_t size, const double *w, double reach)
 {
-    el_itv cube[SIMPLEX_MOST];
     for (size_t i = 0; i < size; i++)
-        cube[i] = (el_itv){-reach, reach};
-    return simplex_start(size, w, cube);
+        lp->cube[i] = (el_itv){-reach, reach};
+    lp->simplex = el_simplex_start(size, w, lp->cube, size, lp->numbers, lp->indices);
 }
 
-static double excess_at(const group_row *row, const simplex_basis *b)
+static double excess_at(const group_row *row, const probe *p)
 {
-    return -(row->v[0] + lifted_dot(row->v + 1, b->x));
+    return -(row->v[0] + cone_dot(p->lp.simplex.size, row->v + 1, p->lp.simplex.x));
 }
 
-static void solve(probe *p, const group_rows *rows)
+static void solve(probe *p, const group_rows *known)
 {
-    for (int round = 0; round < MOST_PIVOTS; round++) {
-        const group_row *worst = NULL;
-        double excess = TOLERANCE;
-        for (const group_row *row = rows->rows; row < rows->rows + rows->count; row++) {
-            double by = excess_at(row, &p->basis);
-            if (by > excess) {
-                excess = by;
-                worst = row;
-            }
-        }
-        if (!worst) {
-            p->gap = p->on_hull - cone_dot(p->basis.size, p->objective.v + 1, p->basis.x);
-            return;
-        }
-        if (!simplex_pivot(&p->basis, 0, worst->v + 1, excess))
-            break;
-    }
-    p->gap = 0;
+    const double *start = (const double *)known->rows;
+    size_t stride = sizeof(group_row) / sizeof *start;
+    el_simplex_rows rows = {known->count, start ? start + 1 : NULL, start, stride, stride};
+    el_simplex *s = &p->lp.simplex;
+    bool solved = el_simplex_solve(s, rows, TOLERANCE, MOST_PIVOTS) == EL_SIMPLEX_OPTIMAL;
+    p->gap = solved ? p->on_hull - cone_dot(s->size, p->objective.v + 1, s->x) : 0;
 }
 
 /* The facet through which the ray from the centre to `outside` leaves the hull. Of all rows
@@ -65,18 +86,21 @@ static void solve(probe *p, const group_rows *rows)
 static group_row shoot(const lifted *l, const group_row *centre, const double *outside)
 {
     size_t size = l->width - 1;
-    double away[SIMPLEX_MOST];
+    double away[MOST_VARIABLES];
     for (size_t i = 0; i < size; i++)
         away[i] = outside[i] - centre->v[1 + i];
-    simplex_basis b = start_in_cube(size, away, 1e4);
-    for (int round = 0;; round++) {
-        group_row row = {{1 - cone_dot(size, b.x, centre->v + 1)}}, point;
+    programme lp;
+    start_in_cube(&lp, size, away, STEEPEST_FACET);
+    el_simplex *s = &lp.simplex;
+    for (size_t round = 0;; round++) {
+        group_row row = {{1 - cone_dot(size, s->x, centre->v + 1)}}, point;
         for (size_t i = 0; i < size; i++)
-            row.v[1 + i] = b.x[i];
+            row.v[1 + i] = s->x[i];
         double excess = -lifted_least(l, row.v, 1, &point);
         for (size_t i = 0; i < size; i++)
             away[i] = point.v[1 + i] - centre->v[1 + i];
-        if (excess <= TOLERANCE || round == MOST_PIVOTS || !simplex_pivot(&b, 0, away, excess)) {
+        if (excess <= TOLERANCE || round == MOST_PIVOTS ||
+            !el_simplex_add(s, round, away, excess)) {
             row.v[0] += excess;
             cone_normalise(l->width, row.v);
             return row;
@@ -91,9 +115,9 @@ static group_row leaning_objective(const lifted *l, uint64_t *state)
     size_t inputs = l->g->inputs, outputs = l->g->outputs;
     double *of_inputs = objective.v + 1, *of_outputs = of_inputs + inputs;
     for (size_t j = 0; j < outputs; j++)
-        of_outputs[j] = draw(state) - 0.3;
+        of_outputs[j] = draw(state) + OUTPUT_BIAS;
     for (size_t i = 0; i < inputs; i++) {
-        double noise = 0.5 * draw(state), lean = 0.9 + 0.6 * draw(state);
+        double noise = INPUT_NOISE * draw(state), lean = MEAN_LEAN + LEAN_SPREAD * draw(state);
         of_inputs[i] = (noise - lean * of_outputs[i % outputs]) * (double)outputs / (double)inputs;
     }
     return objective;
@@ -103,24 +127,24 @@ static group_row leaning_objective(const lifted *l, uint64_t *state)
 static group_row facing_objective(const lifted *l, const group_row *centre, uint64_t *state)
 {
     size_t vertex = (size_t)((draw(state) + 1) / 2 * (double)l->count) % l->count;
-    double aim[SIMPLEX_MOST], largest = 1e-6;
+    double aim[MOST_VARIABLES], largest = LEAST_OUTPUT_WEIGHT;
     for (size_t i = 1; i < l->width; i++)
-        aim[i - 1] = centre->v[i] + 0.3 * (l->lows[i][vertex] - centre->v[i]) +
-                     (i > l->g->inputs ? 0.3 * draw(state) : 0);
+        aim[i - 1] = centre->v[i] + AIM_SHARE * (l->lows[i][vertex] - centre->v[i]) +
+                     (i > l->g->inputs ? AIM_SHARE * draw(state) : 0);
     group_row objective = shoot(l, centre, aim);
     for (size_t i = 1 + l->g->inputs; i < l->width; i++)
         largest = el_greater(fabs(objective.v[i]), largest);
     for (size_t i = 0; i < l->width; i++)
-        objective.v[i] = i && largest > 1e-6 ? objective.v[i] / largest : 0;
+        objective.v[i] = i && largest > LEAST_OUTPUT_WEIGHT ? objective.v[i] / largest : 0;
     return objective;
 }
 
-static probe new_probe(const lifted *l, group_row objective)
+static void start_probe(probe *p, const lifted *l, group_row objective)
 {
     group_row where;
-    return (probe){.objective = objective,
-                   .on_hull = lifted_least(l, objective.v, 1, &where),
-                   .basis = start_in_cube(l->width - 1, objective.v + 1, 1)};
+    p->objective = objective;
+    p->on_hull = lifted_least(l, objective.v, 1, &where);
+    start_in_cube(&p->lp, l->width - 1, objective.v + 1, 1);
 }
 
 static group_row centre_of(const lifted *l)
@@ -147,8 +171,9 @@ void lifted_separate(const lifted *l, size_t most, group_rows *found)
     group_row centre = centre_of(l);
     uint64_t state = 1;
     for (size_t n = 0; probes && n < count; n++) {
-        probes[n] = new_probe(l, n % PROBES_PER_ROW ? leaning_objective(l, &state)
-                                                    : facing_objective(l, &centre, &state));
+        start_probe(&probes[n], l,
+                    n % PROBES_PER_ROW ? leaning_objective(l, &state)
+                                       : facing_objective(l, &centre, &state));
         solve(&probes[n], &known);
     }
     while (probes && found->count < most && !found->out_of_memory) {
@@ -157,14 +182,14 @@ void lifted_separate(const lifted *l, size_t most, group_rows *found)
             worst = probes[n].gap > worst->gap ? &probes[n] : worst;
         if (!(worst->gap > SMALL_GAP))
             break;
-        group_row facet = shoot(l, &centre, worst->basis.x);
+        group_row facet = shoot(l, &centre, worst->lp.simplex.x);
         worst->gap = 0;
-        if (!(excess_at(&facet, &worst->basis) > 100 * TOLERANCE))
+        if (!(excess_at(&facet, worst) > LEAST_CUT))
             continue;
         group_push(&known, facet);
         group_push(found, lifted_unscale(l, facet));
         for (probe *p = probes; p < probes + count; p++)
-            if ((p == worst || p->gap > SMALL_GAP) && excess_at(&facet, &p->basis) > TOLERANCE)
+            if ((p == worst || p->gap > SMALL_GAP) && excess_at(&facet, p) > TOLERANCE)
                 solve(p, &known);
     }
     found->out_of_memory |= !probes || known.out_of_memory;
