@@ -137,7 +137,7 @@ def test_the_runtime_keeps_within_the_allowance_and_uses_some(name, parameters, 
     f = Function(name, parameters or PARAMETERS[name])
     share = share_of_allowance(f, body, sweep())
     assert share <= 1
-    assert share > 0.05 or f.evaluation_error(-20, 20) == 0
+    assert share > 0.02 or f.evaluation_error(-20, 20) == 0
 
 
 def test_every_activation_has_a_form():

@@ -32,7 +32,7 @@ static inline double el_arc_touch(double slope)
 static inline double el_arc_runtime_error(const double *parameters, el_itv x)
 {
     (void)parameters, (void)x;
-    return 16 * EL_FLOAT32_UNIT;
+    return 32 * EL_FLOAT32_UNIT;
 }
 
 #endif

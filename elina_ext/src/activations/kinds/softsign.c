@@ -23,10 +23,11 @@ static double touch(const double *parameters, double slope, const el_piece *piec
     return piece->bend * (1 / sqrt(slope) - 1);
 }
 
+/* A runtime may multiply by 1 / (1 + |x|), and flush that. */
 static double runtime_error(const double *parameters, el_itv x)
 {
-    (void)parameters, (void)x;
-    return 8 * EL_FLOAT32_UNIT;
+    (void)parameters;
+    return el_itv_magnitude(x) < 0x1p125 ? 8 * EL_FLOAT32_UNIT : INFINITY;
 }
 
 EL_INLINE el_guess guess(const double *parameters, double x)
