@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple
-from math import prod
+from math import inf, prod
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,8 @@ def build(nodes: Sequence[graph.Node]) -> Any:
             raise ValueError(f"node {position} has a size or an index out of range") from error
         if isinstance(node, graph.Activation) and node.spelling is not None:
             check(lib.el_network_set_spelling(network, *astuple(node.spelling)))
+        if node.limits != (-inf, inf):
+            check(lib.el_network_set_limits(network, *node.limits))
     return network
 
 
@@ -39,6 +41,12 @@ def _add(network: Any, node: graph.Node) -> Any:
         return lib.el_network_add_activation(
             network, node.source, node.name.encode(), pointer(values), len(values)
         )
+    if isinstance(node, graph.Product):
+        return _add_product(network, node)
+    if isinstance(node, graph.LogSoftmax):
+        return lib.el_network_add_log_softmax(network, node.source, node.members)
+    if isinstance(node, graph.Probabilities):
+        return lib.el_network_add_probabilities(network, node.source, node.members)
     if isinstance(node, graph.Max):
         return lib.el_network_add_max(network, node.source, node.grid, *_pattern(node))
 
@@ -61,6 +69,15 @@ def _add(network: Any, node: graph.Node) -> Any:
     window = (*filters.shape[:2], *node.strides, *node.dilations, *node.pads)
     shape = (node.input_grid, node.grid, *window, node.groups)
     return lib.el_network_add_conv(network, node.source, shape, pointer(filters), affine)
+
+
+def _add_product(network: Any, node: graph.Product) -> Any:
+    left, right = node.left_entries, node.right_entries
+    if left.ndim != 3 or right.ndim != 3 or left.shape[::2] != right.shape[:2]:
+        raise ValueError(f"matrices of shapes {left.shape} and {right.shape} have no product")
+    entries = [indices(side.ravel(), side.size) for side in (left, right)]
+    factors = (*left.shape, right.shape[2], *entries)
+    return lib.el_network_add_product(network, node.left, node.right, node.grid, factors)
 
 
 def _pattern(node: graph.Sparse | graph.Max) -> tuple[Any, Any]:

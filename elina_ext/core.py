@@ -15,7 +15,9 @@ from numpy.typing import ArrayLike
 from elina_ext import _nodes, graph
 from elina_ext._call import Stopped, check, floats, pointer
 from elina_ext._engine import ffi, lib
-from elina_ext.graph import Floats
+from elina_ext.clauses import Clauses
+from elina_ext.graph import Floats, Indices
+from elina_ext.regions import Region
 
 __all__ = ["Analysis", "Bounds", "Network", "Options", "Stop", "Stopped", "available_kernels"]
 
@@ -50,6 +52,7 @@ class Options:
     """ELU's `min_slope` lines in place of the tight ones."""
     flat_relu: bool = False
     """ReLU's lower line always has slope 0."""
+    method: Literal["backward", "crown_ibp", "interval"] = "backward"
     precision: Literal["auto", "float32", "float64"] = "auto"
     float32_runtime: bool = False
     """Bounds also hold for the network as a float32 runtime executes it."""
@@ -71,6 +74,7 @@ class Options:
             | lib.EL_RELAX_MIN_SLOPE * self.min_slope
             | lib.EL_RELAX_FLAT * self.flat_relu
         )
+        made.method = getattr(lib, f"EL_METHOD_{self.method.upper()}")
         made.precision = getattr(lib, f"EL_{self.precision.upper()}")
         made.float32_runtime = self.float32_runtime
         made.threads = self.threads
@@ -94,6 +98,8 @@ class Bounds:
     upper: Floats
     """Bounds on the outputs; infinite if they were not asked for."""
     seconds: Floats
+    undefined: Indices
+    """The first node that may be undefined, or that a float32 runtime may fail in; else 0."""
 
 
 class Network:
@@ -156,35 +162,54 @@ class Network:
         A box of zero width gives a sound enclosure at a point.
         """
         lower = floats(lower, -1, self.inputs)
-        count = len(lower)
-        upper = floats(upper, count, self.inputs)
+        upper = floats(upper, len(lower), self.inputs)
         if rows is None:
-            rows = np.empty((count, 0, self.outputs))
-        rows = floats(rows, count, -1, self.outputs)
-        shape = rows.shape[:2]
-        offsets = np.zeros(shape) if offsets is None else floats(offsets, *shape)
-        widest = np.full((count, self.outputs), np.inf)
-        found = Bounds(np.empty(shape), -widest, widest, np.empty(count))
+            rows = np.empty((len(lower), 0, self.outputs))
+        clauses = Clauses.of_matrix(floats(rows, len(lower), -1, self.outputs), offsets)
+        boxes = [Region.box(*ends) for ends in zip(lower, upper, strict=True)]
+        return self.bound_regions(boxes, clauses, options, outputs=outputs)
 
-        given = [pointer(array) for array in (lower, upper, rows, offsets)]
+    def bound_regions(
+        self,
+        regions: Sequence[Region],
+        clauses: Clauses,
+        options: Options = DEFAULTS,
+        *,
+        outputs: bool = True,
+    ) -> Bounds:
+        """Analyses each region, with its own rows of a batch of clauses."""
+        count = len(regions)
+        wanted = clauses.for_engine(count)
+        widest = np.full((count, self.outputs), np.inf)
+        margins = np.empty((count, wanted.row_count))
+        found = Bounds(margins, -widest, widest, np.empty(count), np.zeros(count, np.intp))
         ends = (found.lower, found.upper) if outputs else (None, None)
-        wanted = [pointer(array) for array in (found.margins, *ends, found.seconds)]
-        queries = ffi.new("el_queries *", (count, *given[:2], shape[1], *given[2:]))
-        answers = ffi.new("el_answers *", wanted)
+        arrays = [pointer(array) for array in (margins, *ends, found.seconds)]
+        arrays.append(ffi.from_buffer("size_t[]", found.undefined))
+        handles = ffi.new("el_region const *[]", [region.handle for region in regions])
+        queries = ffi.new("el_queries *", (count, handles, wanted[0]))
+        answers = ffi.new("el_answers *", arrays)
         check(lib.el_bound(self.handle, options.for_engine(), queries, answers))
         return found
 
 
 class Analysis:
-    """One box, with questions about any node. For one thread at a time."""
+    """One region, or the box between two ends, with questions about any node.
+
+    It is for one thread at a time.
+    """
 
     def __init__(
-        self, network: Network, lower: ArrayLike, upper: ArrayLike, options: Options = DEFAULTS
+        self,
+        network: Network,
+        lower: ArrayLike | Region,
+        upper: ArrayLike = (),
+        options: Options = DEFAULTS,
     ) -> None:
         self._network, self._options = network, options
-        box = [pointer(floats(end, network.inputs)) for end in (lower, upper)]
+        self._region = lower if isinstance(lower, Region) else Region.box(lower, upper)
         made = ffi.new("el_analysis **")
-        check(lib.el_analysis_new(network.handle, options.for_engine(), *box, made))
+        check(lib.el_analysis_new(network.handle, options.for_engine(), self._region.handle, made))
         self._handle = ffi.gc(made[0], lib.el_analysis_free)
 
     def _locate(self, node: int) -> tuple[int, int]:
@@ -208,11 +233,11 @@ class Analysis:
         return least
 
     def linear(self, rows: ArrayLike, node: int = -1, target: int = 0) -> tuple[Floats, Floats]:
-        """Slopes and cuts with slopes[r] . target + cuts[r] <= rows[r] . node over the box."""
+        """Planes with slopes[r] . target + intercepts[r] <= rows[r] . node over the region."""
         node, size = self._locate(node)
         target, width = self._locate(target)
         rows = floats(rows, -1, size)
-        slopes, cuts = np.empty((len(rows), width)), np.empty(len(rows))
-        arrays = map(pointer, (rows, slopes, cuts))
+        slopes, intercepts = np.empty((len(rows), width)), np.empty(len(rows))
+        arrays = map(pointer, (rows, slopes, intercepts))
         check(lib.el_analysis_linear(self._handle, node, target, len(rows), *arrays))
-        return slopes, cuts
+        return slopes, intercepts

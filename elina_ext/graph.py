@@ -5,8 +5,10 @@ numbers are float64. Where one differs from the true number (1/3, a decimal in a
 node says by how much, and the engine's bounds cover the difference.
 """
 
-from dataclasses import dataclass
-from math import prod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from math import inf, prod
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +25,27 @@ as a patch for as long as it passes through nodes whose grids follow the image.
 
 
 @dataclass(frozen=True, eq=False)
-class Input:
+class _Node:
+    READS: ClassVar[tuple[str, ...]] = ("source",)
+    """The fields that name a source."""
+
+    limits: tuple[float, float] = field(default=(-inf, inf), kw_only=True)
+    """A range that, as the maker vouches, no neuron leaves in exact arithmetic, on any input."""
+
+    @property
+    def sources(self) -> tuple[int, ...]:
+        return tuple(getattr(self, name) for name in self.READS)
+
+    def renumbered(self, place: Callable[[int], int]) -> Self:
+        """This node, reading place(source) for each of its sources."""
+        moved = {name: place(getattr(self, name)) for name in self.READS}
+        return replace(self, **moved)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, eq=False)
+class Input(_Node):
+    READS = ()
+
     grid: Grid
 
 
@@ -44,7 +66,7 @@ class Drift:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Affine:
+class Affine(_Node):
     """What `Dense`, `Conv` and `Sparse` share."""
 
     source: int
@@ -92,7 +114,7 @@ class Sparse(Affine):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Max:
+class Max(_Node):
     """Neuron i is the greatest of source[columns[starts[i] : starts[i + 1]]]."""
 
     source: int
@@ -102,11 +124,54 @@ class Max:
 
 
 @dataclass(frozen=True, eq=False)
-class Sum:
+class Sum(_Node):
     """Two nodes of one size, added neuron by neuron."""
+
+    READS = ("left", "right")
 
     left: int
     right: int
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Product(_Node):
+    """A batch of matrix products, whose entries are neurons of two nodes (or of one).
+
+    Its neurons are the results, as [batch, rows, columns]. With one row, one column and one term
+    in each, it multiplies element by element.
+    """
+
+    READS = ("left", "right")
+
+    left: int
+    right: int
+    left_entries: Indices
+    """[batch, rows, inner]"""
+    right_entries: Indices
+    """[batch, inner, columns]"""
+    grid: Grid
+
+
+@dataclass(frozen=True, eq=False)
+class LogSoftmax(_Node):
+    """x - log(sum of exp(x)), in each run of `members` consecutive neurons.
+
+    Its bounds are tighter if the mean of each run has been taken from the source.
+    """
+
+    source: int
+    members: int
+
+
+@dataclass(frozen=True, eq=False)
+class Probabilities(_Node):
+    """A copy of a source whose neurons are not negative, and add up to 1 in each run.
+
+    The maker vouches for that, as after Exp of a `LogSoftmax`, and later bounds make use of it.
+    """
+
+    source: int
+    members: int
 
 
 @dataclass(frozen=True)
@@ -123,7 +188,7 @@ class Spelling:
 
 
 @dataclass(frozen=True, eq=False)
-class Activation:
+class Activation(_Node):
     source: int
     name: str
     parameters: tuple[float, ...] | Floats = ()
@@ -131,19 +196,15 @@ class Activation:
     spelling: Spelling | None = None
 
 
-Node = Input | Dense | Conv | Sparse | Max | Sum | Activation
+Node = Input | Dense | Conv | Sparse | Max | Sum | Activation | Product | LogSoftmax | Probabilities
 
 
-def sizes(nodes: tuple[Node, ...] | list[Node]) -> list[int]:
+def sizes(nodes: Sequence[Node]) -> list[int]:
     """The number of neurons in each node."""
     found: list[int] = []
     for node in nodes:
         if isinstance(node, Dense):
             found.append(len(node.weights))
-        elif isinstance(node, Sum):
-            found.append(found[node.left])
-        elif isinstance(node, Activation):
-            found.append(found[node.source])
         else:
-            found.append(prod(node.grid))
+            found.append(prod(node.grid) if hasattr(node, "grid") else found[node.sources[0]])
     return found

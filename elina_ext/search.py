@@ -5,22 +5,58 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from elina_ext._call import check, floats, indices, pointer
+from elina_ext._call import check, floats, pointer
 from elina_ext._engine import ffi, lib
-from elina_ext.core import DEFAULTS, Network, Options
+from elina_ext.clauses import Clauses
+from elina_ext.core import DEFAULTS, Network, Options, Stop
 from elina_ext.graph import Floats
+from elina_ext.regions import Region
 
 
 @dataclass(frozen=True)
 class Outcome:
     proved: NDArray[np.bool_]
-    """For each clause: it holds on the whole box."""
+    """For each clause: it holds on the whole region."""
     point: Floats | None
-    """A point of the box that seems to break a clause. It has yet to be confirmed."""
+    """Coordinates that seem to break a clause. They have yet to be confirmed."""
     margins: Floats
-    """Lower bounds on row . output + offset, from before any branching."""
+    """Lower bounds on the rows, from before any branching."""
+    clause_margins: Floats
+    """Lower bounds on the greatest row of each clause."""
     branches: int
     timed_out: bool
+
+
+class Search:
+    """An attempt to prove clauses on a region. Each `run` goes on from where the last stopped."""
+
+    def __init__(
+        self, network: Network, region: Region, clauses: Clauses, options: Options = DEFAULTS
+    ) -> None:
+        self._network, self._region, self._clauses = network, region, clauses.for_engine()
+        made = ffi.new("el_search **")
+        asked = region.handle, self._clauses
+        check(lib.el_search_new(network.handle, options.for_engine(), *asked, made))
+        self._handle = ffi.gc(made[0], lib.el_search_free)
+
+    def run(self, stop: Stop | None, *, branch: bool, hunt: bool = True) -> Outcome:
+        """Without `branch` it only optimises the lines. With it, it goes on until every clause is
+        proved, `stop` is reached or, with `hunt`, it meets a point that seems to break one."""
+        count = self._clauses.clause_count
+        proved, clause_margins = np.zeros(count, np.bool_), np.empty(count)
+        margins, point = np.empty(self._clauses.row_count), np.empty(self._region.dimension)
+        arrays = [
+            ffi.from_buffer("bool[]", proved),
+            *map(pointer, (margins, clause_margins, point)),
+        ]
+        outcome = ffi.new("el_outcome *", arrays)
+        flags = lib.EL_SEARCH_BRANCH * branch | lib.EL_SEARCH_HUNT * hunt
+        status = lib.el_search_run(self._handle, flags, stop.handle if stop else ffi.NULL, outcome)
+        stopped = status == lib.EL_STOPPED
+        if not stopped:
+            check(status)
+        found = point if outcome.found else None
+        return Outcome(proved, found, margins, clause_margins, outcome.branches, stopped)
 
 
 def search(
@@ -35,26 +71,7 @@ def search(
     branch: bool,
     hunt: bool = True,
 ) -> Outcome:
-    """Tries to prove an "and" of clauses, each an "or" of `row . output + offset > 0`.
-
-    Without `branch` it only optimises the lines. With it, it goes on until every clause is proved,
-    `options.stop` is reached or, with `hunt`, it meets a point that seems to break one.
-    """
-    rows = floats(rows, -1, network.outputs)
-    starts = np.asarray(clause_starts)
-    if starts.size == 0 or starts[-1] != len(rows):
-        raise ValueError("the last clause must end at the last row")
-    proved = np.zeros(len(starts) - 1, np.bool_)
-    margins, point = np.empty(len(rows)), np.empty(network.inputs)
-
-    box = [pointer(floats(end, network.inputs)) for end in (lower, upper)]
-    given = [indices(starts, len(starts)), pointer(rows), pointer(floats(offsets, len(rows)))]
-    wanted = [ffi.from_buffer("bool[]", proved), pointer(margins), pointer(point)]
-    clauses = ffi.new("el_property *", (len(proved), *given))
-    outcome = ffi.new("el_outcome *", wanted)
-    flags = lib.EL_SEARCH_BRANCH * branch | lib.EL_SEARCH_HUNT * hunt
-    status = lib.el_search(network.handle, options.for_engine(), *box, clauses, flags, outcome)
-    if status != lib.EL_STOPPED:
-        check(status)
-    found = point if outcome.found else None
-    return Outcome(proved, found, margins, outcome.branches, status == lib.EL_STOPPED)
+    """One run on a box, for clauses of consecutive rows, each `row . output + offset > 0`."""
+    clauses = Clauses.of_matrix(floats(rows, -1, network.outputs), offsets, clause_starts)
+    attempt = Search(network, Region.box(lower, upper), clauses, options)
+    return attempt.run(options.stop, branch=branch, hunt=hunt)

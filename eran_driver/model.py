@@ -173,7 +173,7 @@ class Model:
             weights=scales,
             weight_error=2.0**-52 if scale_errors.any() else 0.0,
         )
-        later = (renumbered(node, lambda source: source + 2) for node in self.nodes[1:])
+        later = (node.renumbered(lambda source: source + 2) for node in self.nodes[1:])
         return dataclasses.replace(
             self,
             nodes=(first, shift, scale, *later),
@@ -189,19 +189,3 @@ def _nearest(exact: list[Fraction]) -> tuple[Floats, Floats]:
     pairs = zip(values, exact, strict=True)
     errors = [0.0 if value == number else math.ulp(value) for value, number in pairs]
     return np.array(values), np.array(errors)
-
-
-def sources(node: graph.Node) -> tuple[int, ...]:
-    """The nodes that this one reads."""
-    if isinstance(node, graph.Input):
-        return ()
-    return (node.left, node.right) if isinstance(node, graph.Sum) else (node.source,)
-
-
-def renumbered(node: graph.Node, place: Callable[[int], int]) -> graph.Node:
-    """The node, reading place(source) for each of its sources."""
-    if isinstance(node, graph.Input):
-        return node
-    if isinstance(node, graph.Sum):
-        return graph.Sum(place(node.left), place(node.right))
-    return dataclasses.replace(node, source=place(node.source))

@@ -14,9 +14,14 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 PACKAGE = "elina_ext.compat"
 
+ONE_PASS = (
+    *("numbers", "support", "kernels", "activations"),
+    *("graph", "operators", "regions", "domains"),
+)
+
 # For each library: its folder under src/, and the folders of the engine that it links.
 LIBRARIES = {
-    "libelinaux": ("aux", ("numbers", "support", "kernels", "activations", "graph", "domains")),
+    "libelinaux": ("aux", ONE_PASS),
     "libfppoly": ("fppoly", ()),
     "libzonoml": ("zonoml", ()),
     "libfconv": ("fconv", ("numbers", "support", "activations")),

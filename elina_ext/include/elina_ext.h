@@ -1,8 +1,8 @@
-/* The engine: sound bounds on the neurons of a network, over a box of inputs.
+/* The engine: sound bounds on the neurons of a network, over a region of inputs.
  *
  * Contract of every function here:
- * - A bound holds for the network evaluated in exact real arithmetic. After an overflow it is
- *   infinite; it is never NaN.
+ * - A bound holds for the network evaluated in exact real arithmetic. It may be infinite, and is
+ *   never NaN. From a node that may be undefined on the region onwards, all bounds are infinite.
  * - Any floating-point environment may be in force on entry, and is in force again on return.
  * - Arrays are copied or only read during the call. Matrices are row-major.
  * - Failure is a status code. Nothing aborts, and nothing is printed.
@@ -63,6 +63,13 @@ typedef struct {
     size_t pad_top, pad_left, groups;
 } el_conv;
 
+/* `batch` products of a matrix [rows][inner] with a matrix [inner][columns]. The entries of the
+ * matrices are neurons of the two sources. {n, 1, 1, 1} multiplies element by element. */
+typedef struct {
+    size_t batch, rows, inner, columns;
+    const size_t *left, *right; /* [batch][rows][inner] and [batch][inner][columns] */
+} el_factors;
+
 el_status el_network_new(el_grid input, el_network **network);
 void el_network_free(el_network *network);
 size_t el_network_node_count(const el_network *network);
@@ -86,11 +93,56 @@ el_status el_network_add_sum(el_network *network, size_t left, size_t right);
 /* `count` parameters in all: one set for the whole node, or one for each neuron in turn. */
 el_status el_network_add_activation(el_network *network, size_t source, const char *name,
                                     const double *parameters, size_t count);
+/* The neurons are the entries of the products, as [batch][rows][columns]. */
+el_status el_network_add_product(el_network *network, size_t left, size_t right, el_grid grid,
+                                 el_factors factors);
+/* x - log(sum of exp(x)), in each run of `members` consecutive neurons. */
+el_status el_network_add_log_softmax(el_network *network, size_t source, size_t members);
+/* A copy of a source whose neurons, as the caller vouches, are not negative and add up to 1 in
+ * each run of `members`; on a float32 runtime, to within (members + 8) * 2^-22. */
+el_status el_network_add_probabilities(el_network *network, size_t source, size_t members);
+/* Vouches that in exact arithmetic, whatever the input, the last node is in [lower, upper]. */
+el_status el_network_set_limits(el_network *network, double lower, double upper);
 /* Says that the last node, an activation, stands for several operators. As a float32 runtime
  * executes those, they are off by at most absolute + relative * |x| for an input x in [lower,
  * upper], and by any amount outside it. Only `float32_runtime` reads this. */
 el_status el_network_set_spelling(el_network *network, double lower, double upper, double absolute,
                                   double relative);
+
+/* ---- Regions ------------------------------------------------------------------------------- */
+
+/* A set of inputs. Each of its points has coordinates, which lie in a box. The coordinates are the
+ * inputs themselves unless the region's maker says otherwise. A region never changes. */
+typedef struct el_region el_region;
+
+/* Ends may be infinite. whole[i] keeps input i to whole numbers; NULL means none. */
+el_status el_region_new_box(size_t inputs, const double *lower, const double *upper,
+                            const bool *whole, el_region **region);
+/* The points within slack[inputs] of centre[inputs] + generators[inputs][symbols] . noise. The
+ * coordinates are the noise, in [-1, 1]. */
+el_status el_region_new_zonotope(size_t inputs, size_t symbols, const double *centre,
+                                 const double *generators, const double *slack,
+                                 el_region **region);
+/* The part of a region whose coordinates lie between lower and upper, which lie within its own.
+ * The first of a line of such parts must outlive the others. */
+el_status el_region_new_part(const el_region *whole, const double *lower, const double *upper,
+                             el_region **region);
+void el_region_free(el_region *region);
+
+size_t el_region_inputs(const el_region *region);
+size_t el_region_dimension(const el_region *region);
+/* The box of the coordinates, and a box round the inputs. */
+el_status el_region_coordinates(const el_region *region, double *lower, double *upper);
+el_status el_region_enclose(const el_region *region, double *lower, double *upper);
+
+/* These serve an attack, in plain arithmetic, on `count` points[count][dimension]. The first moves
+ * each to about the nearest point of the region. The second gives their inputs. The third turns
+ * gradients[count][inputs] at those inputs into gradients over the coordinates. */
+el_status el_region_project(const el_region *region, size_t count, double *points);
+el_status el_region_place(const el_region *region, size_t count, const double *points,
+                          double *inputs);
+el_status el_region_chain(const el_region *region, size_t count, const double *points,
+                          const double *gradients, double *chained);
 
 /* ---- Options ------------------------------------------------------------------------------- */
 
@@ -100,6 +152,13 @@ typedef enum {
     EL_RELAX_FLAT = 2,      /* ReLU: the lower line always has slope 0 */
     EL_RELAX_PARALLEL = 4   /* both lines share one slope, which is DeepZ */
 } el_relax_flag;
+
+/* How far one pass goes. */
+typedef enum {
+    EL_METHOD_BACKWARD,  /* back-substitution for every bound that a line rests on */
+    EL_METHOD_CROWN_IBP, /* intervals, and then back-substitution for what is asked */
+    EL_METHOD_INTERVAL   /* intervals; rows are only moved through a last node that is affine */
+} el_method;
 
 /* The type of the coefficients. Each is sound. EL_AUTO is float32, repeated in float64 where
  * rounding mattered, for el_bound and el_search; elsewhere it is float64. */
@@ -115,6 +174,7 @@ void el_stop_free(el_stop *stop);
 /* All zero gives the defaults. No result depends on `threads`. */
 typedef struct {
     unsigned relaxation; /* el_relax_flag values, or-ed */
+    el_method method;
     el_precision precision;
     bool float32_runtime; /* bounds also hold for the network as a float32 runtime executes it */
     size_t threads;       /* at most this many; 0 is 1 */
@@ -128,11 +188,12 @@ const char *el_kernel_name(size_t index);
 /* ---- One query, step by step ---------------------------------------------------------------- */
 
 /* The state of one query. A node is analysed when it, or a later one, is first asked about, so
- * nodes may be added to the network between calls. The network must outlive its analyses. */
+ * nodes may be added to the network between calls. The network must outlive its analyses, which
+ * take a part (el_region_new_part) of their region. */
 typedef struct el_analysis el_analysis;
 
-el_status el_analysis_new(const el_network *network, const el_options *options, const double *lower,
-                          const double *upper, el_analysis **analysis);
+el_status el_analysis_new(const el_network *network, const el_options *options,
+                          const el_region *region, el_analysis **analysis);
 void el_analysis_free(el_analysis *analysis);
 
 /* Analyses the nodes added so far, then uses `relaxation` for those added later. */
@@ -145,29 +206,45 @@ el_status el_analysis_bounds(el_analysis *analysis, size_t node, double *lower, 
 el_status el_analysis_restrict(el_analysis *analysis, size_t node, size_t neuron, double lower,
                                double upper);
 
-/* least[r] <= rows[r] . node, over the whole box. rows is [count][size of node]. */
+/* least[r] <= rows[r] . node, over the whole region. rows is [count][size of node]. */
 el_status el_analysis_minimise(el_analysis *analysis, size_t node, size_t count, const double *rows,
                                double *least);
 
-/* slopes[r] . target + cuts[r] <= rows[r] . node, over the whole box, for a node `target` <= node.
+/* slopes[r] . target + intercepts[r] <= rows[r] . node, over the region, for `target` <= node.
  * slopes is [count][size of target]. Paths that go round the target end in the constant. */
 el_status el_analysis_linear(el_analysis *analysis, size_t node, size_t target, size_t count,
-                             const double *rows, double *slopes, double *cuts);
+                             const double *rows, double *slopes, double *intercepts);
 
 /* ---- Many queries at once ------------------------------------------------------------------ */
 
+/* An "and" of clauses, each an "or" of rows. Row r has the value offsets[r] plus the sum of
+ * weights[r][t] * output[columns[r][t]], for t < width; no two of its weights that are not zero
+ * share a column. It holds where its value is positive, or zero if it is not strict. Clause c
+ * offers the rows members[k], for clause_starts[c] <= k < clause_starts[c + 1]. */
 typedef struct {
-    size_t count;                /* of queries */
-    const double *lower, *upper; /* [count][inputs] */
-    size_t row_count;            /* for each query; may be 0 */
-    const double *rows;          /* [count][row_count][outputs] */
-    const double *offsets;       /* [count][row_count] */
+    size_t row_count, width;
+    const size_t *columns;
+    const double *weights, *offsets;
+    const bool *strict;
+    size_t clause_count;
+    const size_t *clause_starts, *members;
+} el_property;
+
+/* The queries share the shape of the property, and its columns, weights and offsets have a first
+ * axis of `count`. The clauses only tell which rows decide; there may be none, and no rows. */
+typedef struct {
+    size_t count;
+    const el_region *const *regions;
+    el_property property;
 } el_queries;
 
 typedef struct {
-    double *margins;       /* [count][row_count]: lower bounds on row . output + offset */
+    double *margins;       /* [count][row_count]: lower bounds on the rows */
     double *lower, *upper; /* [count][outputs], or both NULL to save that work */
     double *seconds;       /* [count], or NULL */
+    /* [count], or NULL: the first node that may be undefined or, on a float32 runtime, may overflow
+     * or err without bound. 0 if there is none. */
+    size_t *undefined;
 } el_answers;
 
 /* Threads share out the queries or, if those are few, the rows of each. */
@@ -188,31 +265,33 @@ el_status el_replay(const el_network *network, const el_options *options, size_t
 
 /* ---- Beyond one pass ----------------------------------------------------------------------- */
 
-/* An "and" of clauses. Clause c holds at a point if rows[r] . output + offsets[r] > 0 for some
- * clause_starts[c] <= r < clause_starts[c + 1]. */
-typedef struct {
-    size_t clause_count;
-    const size_t *clause_starts;
-    const double *rows, *offsets;
-} el_property;
+/* An attempt to prove each clause of a property on a region, which can be stopped and resumed. It
+ * chooses its own lines and method. It has one user at a time, and all that it was made from must
+ * outlive it. */
+typedef struct el_search el_search;
 
 typedef enum {
     EL_SEARCH_BRANCH = 1, /* after optimising, branch and bound until decided or stopped */
-    EL_SEARCH_HUNT = 2    /* while branching, end at a point that seems to break a clause */
+    EL_SEARCH_HUNT = 2    /* while branching, pause at a point that seems to break a clause */
 } el_search_flag;
 
 typedef struct {
-    bool *proved;    /* [clause_count]: the clause holds on the whole box */
-    double *margins; /* [rows]: lower bounds on row . output + offset, from before any branching */
-    double *point;   /* [inputs]: set if `found`. It is in the box, and has yet to be confirmed. */
+    bool *proved;           /* [clause_count]: the clause holds on the whole region */
+    double *margins;        /* [row_count]: lower bounds on the rows, from before any branching */
+    double *clause_margins; /* [clause_count]: lower bounds on the greatest row of each */
+    double *point;          /* [dimension]: set if `found`. It has yet to be confirmed. */
     bool found;
     size_t branches;
 } el_outcome;
 
-/* Tries to prove each clause; `flags` holds el_search_flag values. It chooses its own lines, so
- * options->relaxation plays no part. The outcome is valid after EL_STOPPED too. */
-el_status el_search(const el_network *network, const el_options *options, const double *lower,
-                    const double *upper, const el_property *property, unsigned flags,
-                    el_outcome *outcome);
+/* No clause may be empty. `options->stop` is ignored. */
+el_status el_search_new(const el_network *network, const el_options *options,
+                        const el_region *region, const el_property *property, el_search **search);
+void el_search_free(el_search *search);
+
+/* Goes on until nothing is left to try. `flags` holds el_search_flag values, and `stop` may be
+ * NULL. The outcome is valid after EL_STOPPED too. After any other failure the search is useless. */
+el_status el_search_run(el_search *search, unsigned flags, const el_stop *stop,
+                        el_outcome *outcome);
 
 #endif

@@ -12,7 +12,7 @@ from elina_ext import graph
 from elina_ext.core import Network, Options, Stop
 from elina_ext.graph import Floats, Indices
 from eran_driver.loaders.limits import Unsupported
-from eran_driver.model import Model, renumbered, sources, traced
+from eran_driver.model import Model, traced
 
 _CLOSE = 2.0**-17
 """Agreement within this share of a layer's largest value needs no explanation."""
@@ -126,7 +126,7 @@ def _stretch(model: Model, known: dict[int, Floats], last: int) -> tuple[list[gr
     needed = {last}
     for node in range(last, 0, -1):
         if node in needed and node not in known:
-            needed.update(sources(model.nodes[node]))
+            needed.update(model.nodes[node].sources)
     point = np.concatenate([known[node] for node in sorted(needed) if node in known])
     nodes: list[graph.Node] = [graph.Input((1, 1, len(point)))]
     places, start = dict[int, int](), 0
@@ -135,7 +135,7 @@ def _stretch(model: Model, known: dict[int, Floats], last: int) -> tuple[list[gr
             nodes.append(_picked(0, start + np.arange(model.sizes[node])))
             start += model.sizes[node]
         else:
-            nodes.append(renumbered(model.nodes[node], places.__getitem__))
+            nodes.append(model.nodes[node].renumbered(places.__getitem__))
         places[node] = len(nodes) - 1
     return nodes, point
 

@@ -11,7 +11,7 @@ from elina_ext import graph
 from elina_ext.core import Options
 from elina_ext.graph import Floats
 from eran_driver.errors import InputError
-from eran_driver.model import Model, fed_by, renumbered
+from eran_driver.model import Model, fed_by
 from eran_driver.specs import witness
 from eran_driver.specs.form import Box, Case, Property, Specification, Zonotope, rivals
 from eran_driver.verify.confirm import evaluate
@@ -100,7 +100,7 @@ def over_noise(model: Model, zonotope: Zonotope) -> tuple[Model, Box]:
     place = graph.Dense(
         source=0, weights=generators, bias=zonotope.centre, bias_error=zonotope.slack
     )
-    later = (renumbered(node, lambda source: source + 1) for node in model.nodes[1:])
+    later = (node.renumbered(lambda source: source + 1) for node in model.nodes[1:])
     behind = Model(
         nodes=(graph.Input((1, 1, symbols)), place, *later),
         names=("noise", *model.names),

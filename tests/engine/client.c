@@ -12,12 +12,13 @@
 #define OK(call) CHECK((call) == EL_OK)
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-enum { OUTPUTS = 3, QUERIES = 3, MOST_HELD = 4096 };
+enum { OUTPUTS = 3, ROWS = 4, QUERIES = 3, MOST_HELD = 4096 };
 
 static unsigned round_number;
 static uint64_t state;
 static void *held[MOST_HELD];
-static size_t held_count;
+static el_region *regions[MOST_HELD];
+static size_t held_count, region_count;
 
 static void fail(int line, const char *claim)
 {
@@ -124,10 +125,37 @@ static void add_activation(el_network *network)
         OK(el_network_set_spelling(network, -1e3, 1e3, 1e-6, 1e-6));
 }
 
+static el_grid add_product(el_network *network)
+{
+    size_t left = last_node(network), right = below(left + 1);
+    el_factors f = {1 + below(3), 1 + below(3), 1 + below(3), 1 + below(3), NULL, NULL};
+    size_t lefts = f.batch * f.rows * f.inner, rights = f.batch * f.inner * f.columns;
+    size_t *entries = hold((lefts + rights) * sizeof *entries);
+    for (size_t e = 0; e < lefts + rights; e++)
+        entries[e] = below(el_network_node_size(network, e < lefts ? left : right));
+    f.left = entries;
+    f.right = entries + lefts;
+    el_grid grid = {f.batch, f.rows, f.columns};
+    OK(el_network_add_product(network, left, right, grid, f));
+    return grid;
+}
+
+static void add_softmax(el_network *network, size_t members)
+{
+    OK(el_network_add_log_softmax(network, last_node(network), members));
+    OK(el_network_add_activation(network, last_node(network), "Exp", NULL, 0));
+    OK(el_network_set_limits(network, 0, 1));
+    OK(el_network_add_probabilities(network, last_node(network), members));
+}
+
 static el_grid add_layer(el_network *network, el_grid grid, double scale)
 {
-    size_t before = last_node(network), kind = below(6);
-    if (kind == 0)
+    size_t before = last_node(network), kind = below(8);
+    if (kind == 7)
+        return add_product(network);
+    if (kind == 6)
+        add_softmax(network, grid.channels);
+    else if (kind == 0)
         grid = add_dense(network, 1 + below(40), scale);
     else if (kind <= 2)
         grid = add_conv(network, grid, scale);
@@ -140,19 +168,55 @@ static el_grid add_layer(el_network *network, el_grid grid, double scale)
     return grid;
 }
 
-/* A box round a point. */
+/* A region round a point. It lasts until the end of the round. */
 typedef struct {
-    double *point, *lower, *upper;
+    double *point;
+    el_region *region;
 } box;
 
 static box random_box(size_t size, double radius)
 {
-    box made = {numbers(size, 1), numbers(size, radius), numbers(size, radius)};
+    box made = {numbers(size, 1), NULL};
+    double *lower = numbers(size, radius), *upper = numbers(size, radius);
     for (size_t i = 0; i < size; i++) {
-        made.lower[i] = made.point[i] - fabs(made.lower[i]);
-        made.upper[i] = made.point[i] + fabs(made.upper[i]);
+        lower[i] = made.point[i] - fabs(lower[i]);
+        upper[i] = made.point[i] + fabs(upper[i]);
     }
+    size_t symbols = 1 + below(12);
+    OK(below(4) ? el_region_new_box(size, lower, upper, NULL, &made.region)
+                : el_region_new_zonotope(size, symbols, made.point,
+                                         numbers(size * symbols, radius / 2), numbers(size, 0),
+                                         &made.region));
+    regions[region_count++] = made.region;
     return made;
+}
+
+static void question_region(const el_region *whole)
+{
+    size_t size = el_region_dimension(whole), inputs = el_region_inputs(whole);
+    double *lower = numbers(size, 0), *upper = numbers(size, 0), *point = numbers(size, 3);
+    double *placed = numbers(inputs, 0), *least = numbers(inputs, 0), *most = numbers(inputs, 0);
+    OK(el_region_coordinates(whole, lower, upper));
+    OK(el_region_project(whole, 1, point));
+    OK(el_region_place(whole, 1, point, placed));
+    OK(el_region_chain(whole, 1, point, numbers(inputs, 1), numbers(size, 0)));
+    OK(el_region_new_part(whole, point, upper, &regions[region_count]));
+    OK(el_region_enclose(regions[region_count++], least, most));
+    for (size_t i = 0; i < inputs; i++)
+        CHECK(least[i] <= placed[i] + 1e-9 && placed[i] <= most[i] + 1e-9);
+}
+
+/* Dense strict rows for `count` queries, in the clauses {0}, {1, 2} and {3}. */
+static el_property random_property(size_t count, double **offsets)
+{
+    static const size_t starts[] = {0, 1, 3, 4}, members[] = {0, 1, 2, 3};
+    static const bool strict[ROWS] = {true, true, true, true};
+    size_t terms = count * ROWS * OUTPUTS, *columns = hold(terms * sizeof *columns);
+    for (size_t t = 0; t < terms; t++)
+        columns[t] = t % OUTPUTS;
+    *offsets = numbers(count * ROWS, 1);
+    return (el_property){ROWS,   OUTPUTS, columns, numbers(terms, 1), *offsets,
+                         strict, 3,       starts,  members};
 }
 
 static double dot(size_t size, const double *a, const double *b)
@@ -201,16 +265,18 @@ static void question_last_node(const el_network *network, el_analysis *analysis,
 /* One query puts the threads on its rows, and several put them on the queries. */
 static void bound_on_threads(const el_network *network, el_options options, size_t count)
 {
-    size_t inputs = el_network_node_size(network, 0), size = count * OUTPUTS;
-    box in = random_box(count * inputs, 0.05);
-    el_queries queries = {count,           in.lower, in.upper, OUTPUTS, numbers(size * OUTPUTS, 1),
-                          numbers(size, 1)};
-    double *found[2];
+    size_t size = count * ROWS;
+    const el_region **each = hold(count * sizeof *each);
+    for (size_t q = 0; q < count; q++)
+        each[q] = random_box(el_network_node_size(network, 0), 0.05).region;
+    double *found[2], *offsets;
+    el_queries queries = {count, each, random_property(count, &offsets)};
     for (size_t i = 0; i < 2; i++) {
         double *all = found[i] = numbers(3 * size, 0);
         options.threads = 1 + 3 * i;
         OK(el_bound(network, &options, &queries,
-                    &(el_answers){all, all + size, all + 2 * size, numbers(count, 0)}));
+                    &(el_answers){all, all + size, all + 2 * size, numbers(count, 0),
+                                  hold(count * sizeof(size_t))}));
     }
     CHECK(memcmp(found[0], found[1], 3 * size * sizeof(double)) == 0);
 }
@@ -222,36 +288,40 @@ static void differentiate(const el_network *network, const el_options *options, 
                    numbers(count * OUTPUTS, 1), numbers(size, 0)));
 }
 
-/* Each row is `gap` above zero at the point, so a clause with a negative gap is false. */
+/* Each row is `gap` above zero at the point, so a clause with a negative gap is false. The search
+ * first runs without branches, and is then stopped and resumed. */
 static size_t search(const el_network *network, el_options options, box in, double gap,
                      unsigned flags)
 {
-    static const size_t starts[] = {0, 1, 3, 4};
-    size_t inputs = el_network_node_size(network, 0), clauses = COUNT(starts) - 1;
-    size_t count = starts[clauses];
-    double *rows = numbers(count * OUTPUTS, 1), *offsets = numbers(count, 0);
-    double *values = evaluate(network, 1, in.point);
+    double *offsets, *values = evaluate(network, 1, in.point);
+    el_property property = random_property(1, &offsets);
+    size_t clauses = property.clause_count, size = el_region_dimension(in.region);
     bool exact = true;
-    for (size_t r = 0; r < count; r++) {
-        double value = dot(OUTPUTS, rows + r * OUTPUTS, values);
+    for (size_t r = 0; r < ROWS; r++) {
+        double value = dot(OUTPUTS, property.weights + r * OUTPUTS, values);
         exact &= fabs(value) < 1e6;
         offsets[r] = exact ? gap - value : 0;
     }
-    el_stop *stop;
-    OK(el_stop_new(0.04, &stop));
-    options.stop = stop;
-    el_outcome outcome = {
-        .proved = hold(clauses), .margins = numbers(count, 0), .point = numbers(inputs, 0)};
-    el_status status = el_search(network, &options, in.lower, in.upper,
-                                 &(el_property){clauses, starts, rows, offsets}, flags, &outcome);
-    CHECK(status == EL_OK || status == EL_STOPPED);
-    for (size_t c = 0; exact && gap < 0 && c < clauses; c++)
-        CHECK(!outcome.proved[c]);
-    for (size_t r = 0; r < count; r++)
-        CHECK(outcome.margins[r] < INFINITY);
-    for (size_t i = 0; outcome.found && i < inputs; i++)
-        CHECK(in.lower[i] <= outcome.point[i] && outcome.point[i] <= in.upper[i]);
-    el_stop_free(stop);
+    double *lower = numbers(size, 0), *upper = numbers(size, 0);
+    OK(el_region_coordinates(in.region, lower, upper));
+    el_outcome outcome = {.proved = hold(clauses), .margins = numbers(ROWS, 0),
+                          .clause_margins = numbers(clauses, 0), .point = numbers(size, 0)};
+    el_search *attempt;
+    OK(el_search_new(network, &options, in.region, &property, &attempt));
+    for (int run = 0; run < 4; run++) {
+        el_stop *stop;
+        OK(el_stop_new(0.02, &stop));
+        el_status status = el_search_run(attempt, run ? flags : 0, stop, &outcome);
+        el_stop_free(stop);
+        CHECK(status == EL_OK || status == EL_STOPPED);
+        for (size_t c = 0; exact && gap < 0 && c < clauses; c++)
+            CHECK(!outcome.proved[c] && at_most(outcome.clause_margins[c], gap));
+        for (size_t r = 0; r < ROWS; r++)
+            CHECK(outcome.margins[r] < INFINITY);
+        for (size_t i = 0; outcome.found && i < size; i++)
+            CHECK(lower[i] <= outcome.point[i] && outcome.point[i] <= upper[i]);
+    }
+    el_search_free(attempt);
     return outcome.branches;
 }
 
@@ -268,15 +338,15 @@ static void refuse_and_stop(el_network *network, el_options options, box in)
     CHECK(el_network_add_activation(network, 0, "Elu", (double[]){NAN}, 1) == EL_ERROR_ARGUMENT);
     CHECK(el_network_add_sum(network, 0, count) == EL_ERROR_ARGUMENT);
     CHECK(el_network_node_count(network) == count);
-    el_analysis *analysis;
-    CHECK(el_analysis_new(network, &options, weights, in.upper, &analysis) == EL_ERROR_ARGUMENT);
+    el_region *region;
+    CHECK(el_region_new_box(inputs, weights, weights, NULL, &region) == EL_ERROR_ARGUMENT);
 
     el_stop *stop;
     OK(el_stop_new(INFINITY, &stop));
     CHECK(!el_stop_reached(stop));
     el_stop_request(stop);
     options.stop = stop;
-    el_queries queries = {.count = 1, .lower = in.lower, .upper = in.upper};
+    el_queries queries = {.count = 1, .regions = (const el_region *[]){in.region}};
     CHECK(el_bound(network, &options, &queries, &(el_answers){.lower = lower, .upper = upper}) ==
           EL_STOPPED);
     CHECK(strlen(el_status_text(EL_STOPPED)) > 0);
@@ -297,7 +367,8 @@ static size_t random_round(el_options options)
     el_network *network;
     el_analysis *analysis;
     OK(el_network_new(grid, &network));
-    OK(el_analysis_new(network, &options, in.lower, in.upper, &analysis));
+    OK(el_analysis_new(network, &options, in.region, &analysis));
+    question_region(in.region);
     for (size_t layers = 1 + below(4); layers > 0; layers--) {
         grid = add_layer(network, grid, scale);
         question_last_node(network, analysis, in, scale <= 1);
@@ -312,8 +383,7 @@ static size_t random_round(el_options options)
     bound_on_threads(network, options, 1 + below(QUERIES));
     differentiate(network, &options, 1 + below(70));
     double gap = scale <= 1 && below(3) == 0 ? -0.01 : 0.1;
-    size_t branches = search(network, options, in, gap, 0);
-    branches +=
+    size_t branches =
         search(network, options, in, gap, EL_SEARCH_BRANCH | (below(2) ? EL_SEARCH_HUNT : 0));
     refuse_and_stop(network, options, in);
     el_network_free(network);
@@ -363,6 +433,7 @@ int main(int argc, char **argv)
         el_options options = {.kernel = el_kernel_name(round_number % kernels),
                               .precision = (el_precision)(round_number / kernels % 3)};
         options.relaxation = (unsigned)below(8);
+        options.method = below(4) ? EL_METHOD_BACKWARD : (el_method)below(3);
         options.float32_runtime = !below(4);
         options.threads = below(4);
         fesetround(mode);
@@ -373,6 +444,8 @@ int main(int argc, char **argv)
         if (round_number < 6 * kernels)
             branches += hard_round(options, round_number / kernels % 2 ? 40 : 3);
         CHECK(fegetround() == mode);
+        while (region_count)
+            el_region_free(regions[--region_count]);
         while (held_count)
             free(held[--held_count]);
     }

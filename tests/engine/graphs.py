@@ -14,6 +14,7 @@ from tests.activations.oracles import ORACLES, USUAL, exact_enough
 PIECEWISE_LINEAR = ("Relu", "LeakyRelu", "Clip")
 CURVED = ("Elu", "Selu", "Sigmoid", "Tanh", "Silu", "Softplus", "Square")
 KINDS = ("dense", "conv", "conv", "sparse", "scale", "max", "sum")
+MODERN = ("dense", "conv", "sum", "product", "matmul", "log_softmax", "softmax")
 WEIGHTS = ("plain", "cancelling", "underflowing", "huge", "scattered")
 BOXES = ("wide", "narrow", "tiny", "point", "mixed")
 
@@ -66,11 +67,31 @@ def random_pattern(rng, grid, least):
     return {"grid": grid, "starts": starts, "columns": np.concatenate(rows)}
 
 
+def random_product(rng, grids, shape):
+    """The last node times any one, itself included, with entries that may repeat."""
+    batch, rows, inner, columns = shape
+    left, right = len(grids) - 1, int(rng.integers(len(grids)))
+    return graph.Product(
+        left=left,
+        right=right,
+        left_entries=rng.integers(prod(grids[left]), size=(batch, rows, inner)),
+        right_entries=rng.integers(prod(grids[right]), size=(batch, inner, columns)),
+        grid=(batch, rows, columns),
+    )
+
+
 def random_node(rng, kind, grids, weights):
     source, grid = len(grids) - 1, grids[-1]
     size = prod(grid)
     if kind == "sum":
         return graph.Sum(source, int(rng.choice([n for n, g in enumerate(grids) if g == grid])))
+    if kind == "product":
+        return random_product(rng, grids, (min(size, 12), 1, 1, 1))
+    if kind == "matmul":
+        return random_product(rng, grids, rng.integers(1, (3, 4, 5, 4)).tolist())
+    if kind.endswith("softmax"):
+        lengths = [n for n in range(2, 9) if size % n == 0]
+        return graph.LogSoftmax(source, int(rng.choice(lengths or [size])))
     if kind == "max":
         return graph.Max(source=source, **random_pattern(rng, grid, 1))
     if kind == "conv":
@@ -137,6 +158,9 @@ def random_graph(
                 same = {"input_grid": grids[-1], "grid": grids[-1], "pads": (1, 1)}
                 add(graph.Conv(source=source, filters=filters, **same))
         add(random_node(rng, kind, grids, weights))
+        if kind == "softmax":
+            add(graph.Activation(len(nodes) - 1, "Exp"))
+            add(graph.Probabilities(len(nodes) - 1, nodes[-2].members))
         activate()
     if outputs:
         size = prod(grids[-1])
@@ -189,6 +213,14 @@ def activate_exactly(name, x, parameters):
         return mpq(value) if gmpy2.get_exp(value) > -3300 else mpq(0)
 
 
+def log_softmax_exactly(run):
+    """Good to 3,300 bits, and never above zero."""
+    with exact_enough():
+        shifted = [x - max(run) for x in run]
+        total = gmpy2.log(sum(gmpy2.exp(mpfr(x)) for x in shifted))
+        return [x - mpq(total) for x in shifted]
+
+
 class Exact:
     """`Exact(nodes)(point)` is a list of gmpy2.mpq for each node.
 
@@ -222,7 +254,15 @@ class Exact:
     def _node(self, n, node, values):
         if isinstance(node, graph.Sum):
             return [a + b for a, b in zip(values[node.left], values[node.right], strict=True)]
+        if isinstance(node, graph.Product):
+            left, right = (np.array(values[at], dtype=object) for at in node.sources)
+            return list((left[node.left_entries] @ right[node.right_entries]).ravel())
         source = values[node.source]
+        if isinstance(node, graph.Probabilities):
+            return source
+        if isinstance(node, graph.LogSoftmax):
+            starts = range(0, len(source), node.members)
+            return [y for at in starts for y in log_softmax_exactly(source[at : at + node.members])]
         if isinstance(node, graph.Max):
             return [max(source[j] for j in node.columns[a:b]) for a, b in pairwise(node.starts)]
         if isinstance(node, graph.Activation):

@@ -10,6 +10,7 @@ from elina_ext.core import Analysis, Network, Options
 from tests.activations.oracles import USUAL
 from tests.engine.graphs import (
     BOXES,
+    MODERN,
     PIECEWISE_LINEAR,
     WEIGHTS,
     Exact,
@@ -23,6 +24,8 @@ SETTINGS = [
     *(Options(**v, parallel_lines=parallel) for v in VARIANTS for parallel in (False, True)),
     Options(min_slope=True, flat_relu=True),
     Options(float32_runtime=True),
+    Options(method="interval"),
+    Options(method="crown_ibp"),
 ]
 
 
@@ -73,6 +76,19 @@ def test_bounds_hold_on_random_graphs(weights, width):
         seed = [WEIGHTS.index(weights), BOXES.index(width), number]
         mix = [{}, {"activations": PIECEWISE_LINEAR}, {"activations": ()}][number % 3]
         nodes = random_graph(seed, weights=weights, errors=number % 4 == 3, **mix)
+        finite.append(check_graph(nodes, np.random.default_rng([1, *seed]), width))
+
+    assert np.mean(finite) > (0.99 if weights == "plain" else 0.3)
+
+
+@pytest.mark.parametrize("width", BOXES)
+@pytest.mark.parametrize("weights", WEIGHTS)
+def test_bounds_hold_through_products_and_softmax(weights, width):
+    finite = []
+    for number in range(6):
+        seed = [WEIGHTS.index(weights), BOXES.index(width), number]
+        mix = {"kinds": MODERN, "activations": ("Relu", "Tanh") if number % 2 else ()}
+        nodes = random_graph(seed, weights=weights, grid=(2, 2, 2), layers=3, **mix)
         finite.append(check_graph(nodes, np.random.default_rng([1, *seed]), width))
 
     assert np.mean(finite) > (0.99 if weights == "plain" else 0.3)

@@ -8,6 +8,7 @@ from elina_ext._engine import ffi, lib
 
 from elina_ext import graph
 from elina_ext.core import Analysis, Network, Options, Stop
+from elina_ext.regions import Region
 from tests.engine.variants import both_domains, every_variant
 
 INPUT = graph.Input((2, 2, 2))
@@ -15,6 +16,13 @@ DENSE = graph.Dense(source=0, weights=np.ones((2, 8)))
 CONV = graph.Conv(source=0, filters=np.ones((2, 2, 2, 3)), input_grid=(2, 2, 2), grid=(1, 1, 3))
 PATTERN = {"source": 0, "grid": (1, 1, 2), "starts": np.arange(3), "columns": np.array([0, 7])}
 SPARSE, MAX = graph.Sparse(weights=np.ones(2), **PATTERN), graph.Max(**PATTERN)
+PRODUCT = graph.Product(
+    left=0,
+    right=1,
+    left_entries=np.arange(4).reshape(1, 2, 2),
+    right_entries=np.arange(2).reshape(1, 2, 1),
+    grid=(1, 1, 2),
+)
 ZEROS, ONES = np.zeros(8), np.ones(8)
 
 BAD_NODES = {
@@ -49,7 +57,14 @@ BAD_NODES = {
     "a NaN entry": replace(SPARSE, weights=np.array([1, np.nan])),
     "an empty window": replace(MAX, starts=np.array([0, 0, 2])),
     "a sum of two sizes": graph.Sum(0, 1),
-    "a sum with itself": graph.Sum(0, 5),
+    "a sum with itself": graph.Sum(0, 6),
+    "a factor past the end": replace(PRODUCT, right_entries=PRODUCT.right_entries + 1),
+    "factors that do not fit": replace(PRODUCT, right_entries=np.zeros((1, 3, 1), np.intp)),
+    "a product of another size": replace(PRODUCT, grid=(1, 1, 3)),
+    "uneven runs": graph.LogSoftmax(0, 3),
+    "empty runs": graph.Probabilities(0, 0),
+    "reversed limits": replace(DENSE, limits=(1.0, 0.0)),
+    "a NaN limit": replace(DENSE, limits=(np.nan, 0.0)),
     "an unknown activation": graph.Activation(0, "Gompertz"),
     "a missing parameter": graph.Activation(0, "Elu"),
     "a spare parameter": graph.Activation(0, "Relu", (1.0,)),
@@ -59,8 +74,8 @@ BAD_NODES = {
 
 @pytest.mark.parametrize("fault", BAD_NODES)
 def test_a_bad_node_is_refused(fault):
-    good = [INPUT, DENSE, CONV, SPARSE, MAX]
-    assert Network(good).sizes == [8, 2, 3, 2, 2]
+    good = [INPUT, DENSE, CONV, SPARSE, MAX, PRODUCT]
+    assert Network(good).sizes == [8, 2, 3, 2, 2, 2]
 
     with pytest.raises(ValueError):
         Network([*good, BAD_NODES[fault]])
@@ -72,6 +87,11 @@ BAD_CALLS = {
     "a vast input": lambda _: Network([graph.Input((2**28, 2**28, 2**8 + 1))]),
     "a reversed box": lambda net: net.bound([ONES], [ZEROS]),
     "a NaN box": lambda net: net.bound([ZEROS, ZEROS], [ONES, ONES * np.nan]),
+    "a box at infinity": lambda net: net.bound([ONES * np.inf], [ONES * np.inf]),
+    "a box with no whole number": lambda _: Region.box([0.2], [0.8], [True]),
+    "a negative slack": lambda _: Region.zonotope([0], [[1]], [-1]),
+    "a NaN generator": lambda _: Region.zonotope([0], [[np.nan]], [0]),
+    "a part that sticks out": lambda _: Region.box([0], [1]).part([0], [2]),
     "a short box": lambda net: net.bound([ZEROS[1:]], [ONES[1:]]),
     "a NaN row": lambda net: net.bound([ZEROS], [ONES], [[[1, np.nan]]]),
     "an infinite offset": lambda net: net.bound([ZEROS], [ONES], [[[1, 1]]], [[np.inf]]),
@@ -92,10 +112,12 @@ def test_a_bad_call_is_refused(fault):
         BAD_CALLS[fault](Network([INPUT, DENSE]))
 
 
+FAMILIES = ("el_network_", "el_region_", "el_analysis_", "el_stop_", "el_search_")
+
+
 @pytest.mark.parametrize(
     "name",
-    [name for name in dir(lib) if name.startswith(("el_network_", "el_analysis_", "el_stop_"))]
-    + ["el_bound", "el_evaluate", "el_search"],
+    [name for name in dir(lib) if name.startswith(FAMILIES)] + ["el_bound", "el_evaluate"],
 )
 def test_null_pointers_are_refused_or_ignored(name):
     call = getattr(lib, name)
@@ -119,27 +141,32 @@ def test_no_queries_and_no_rows_are_no_fault():
 @every_variant
 @both_domains
 @pytest.mark.parametrize(
-    ("weight", "lower", "upper", "name"),
+    ("weight", "lower", "upper", "name", "runtime"),
     [
-        (1e300, 1e10, 2e10, "Relu"),
-        (-1e300, 1e10, 2e10, "Tanh"),
-        (0.0, -np.inf, np.inf, "Relu"),
-        (1.0, np.inf, np.inf, "Tanh"),
-        (1.0, -np.inf, -np.inf, "Relu"),
-        (1.0, 1e200, 1e200, "Square"),
-        (1.0, -1.0, 1.0, "Log"),
+        (1e300, 1e10, 2e10, "Relu", True),
+        (-1e30, 1e10, 2e10, "Tanh", True),
+        (0.0, -np.inf, np.inf, "Relu", True),
+        (1.0, 1e30, 1e30, "Square", True),
+        (1.0, -1.0, 1.0, "Log", False),
+        (1.0, -1.0, 1.0, "Sqrt", False),
+        (1.0, -1.0, 1.0, "Reciprocal", False),
     ],
 )
-def test_nothing_is_claimed_after_an_overflow(variant, parallel, weight, lower, upper, name):
+def test_nothing_is_claimed_where_a_node_may_have_no_value(
+    variant, parallel, weight, lower, upper, name, runtime
+):
     nodes = [INPUT, replace(DENSE, weights=DENSE.weights * weight), graph.Activation(1, name)]
-    network = Network([*nodes, graph.Dense(source=2, weights=np.array([[1.0, -1.0]]))])
-    box, options = (ONES * lower, ONES * upper), Options(**variant, parallel_lines=parallel)
+    nodes.append(graph.Activation(2, "Tanh"))
+    network = Network([*nodes, graph.Dense(source=3, weights=np.array([[1.0, -1.0]]))])
+    box = ONES * lower, ONES * upper
+    options = Options(**variant, parallel_lines=parallel, float32_runtime=runtime)
 
     found = network.bound(*([end] for end in box), [[[1.0], [0.0]]], options=options)
     slopes, cuts = Analysis(network, *box, options).linear([[1.0]])
 
     assert {*found.margins[0], *found.lower[0], *-found.upper[0], *cuts} == {-np.inf}
     assert np.isfinite(slopes).all()
+    assert runtime or found.undefined[0] == 2
 
 
 def test_what_overflows_in_float32_is_bounded_in_float64():

@@ -95,24 +95,28 @@ def test_optimised_bounds_lie_between_one_pass_and_the_truth(name):
 
 
 @pytest.mark.parametrize("inputs", [2, 10])
-@pytest.mark.parametrize(
-    ("gain", "radius", "options"),
-    [
-        (1e200, 1.0, {}),
-        (1.5, np.inf, {}),
-        (1e15, 1.0, {"precision": "float32"}),
-        (1e15, 1.0, {"float32_runtime": True}),
-    ],
-)
-def test_overflow_proves_nothing(inputs, gain, radius, options):
+@pytest.mark.parametrize(("gain", "radius"), [(1e15, 1.0), (1.5, np.inf)])
+def test_a_runtime_that_may_overflow_proves_nothing(inputs, gain, radius):
     """The last Tanh makes the claim true, so only the overflow is in the way."""
     claim = [Clause(np.ones((1, 1)), np.array([2.0]), 0, None)]
-    tame, wild = (
-        [*layered(0, (inputs, 4, 4, 1), gain=g), graph.Activation(5, "Tanh")] for g in (1, gain)
-    )
-    assert Problem(tame).search(claim, **options).proved.all()
-    outcome = Problem(wild, radius).search(claim, **options)
+    wild = Problem([*layered(0, (inputs, 4, 4, 1), gain=gain), graph.Activation(5, "Tanh")], radius)
+    assert wild.search(claim).proved.all()
+    outcome = wild.search(claim, float32_runtime=True)
     assert not outcome.proved.any() and not outcome.timed_out
+
+
+@pytest.mark.parametrize(("shift", "defined"), [(0.9, False), (1.1, True)])
+def test_splitting_tells_a_loose_bound_from_a_point_outside_a_domain(shift, defined):
+    """The logarithm of shift + relu(x) - relu(x) + x, whose first bounds reach below zero."""
+    nodes = [
+        graph.Input((1, 1, 1)),
+        graph.Dense(source=0, weights=np.ones((3, 1)), bias=np.array([0, 0, 1.0])),
+        graph.Activation(1, "Relu"),
+        graph.Dense(source=2, weights=np.array([[3.0, -3, 1]]), bias=np.array([shift - 1])),
+        graph.Activation(3, "Log"),
+    ]
+    outcome = Problem(nodes).search([Clause(-np.ones((1, 1)), np.array([2.0]), 0, None)])
+    assert outcome.proved.all() == defined and not outcome.timed_out
 
 
 @pytest.mark.parametrize("threads", [1, 2])

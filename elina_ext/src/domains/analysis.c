@@ -1,22 +1,19 @@
-/* The life of an analysis, and its forward pass. */
+/* The life of an analysis, and of its layers. */
 #include "domains/analysis.h"
 
-#include "domains/walk.h"
+#include "graph/rounding.h"
 #include "support/parallel.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static bool allocate_layer(el_layer *layer, const el_node *node)
 {
     size_t n = node->size;
-    el_itv *block = malloc(n * (3 * sizeof(el_itv) + sizeof(el_carriers) + 2 * sizeof(bool)));
+    el_itv *block = malloc(n * 2 * (sizeof(el_itv) + sizeof(bool)) + node->state_bytes);
     if (!block)
         return false;
-    bool weighted = node->kind == EL_CONV || node->kind == EL_SPARSE;
-    *layer = (el_layer){.bounds = block, .cuts = block + n, .carriers = (void *)(block + 3 * n)};
-    *(weighted ? &layer->noise : &layer->slopes) = block + 2 * n;
-    layer->live = (bool *)(layer->carriers + n);
+    *layer = (el_layer){.bounds = block, .intercepts = block + n, .state = block + 2 * n};
+    layer->live = (bool *)layer->state + node->state_bytes;
     layer->tight = layer->live + n;
     return true;
 }
@@ -26,20 +23,14 @@ static bool allocate_layer(el_layer *layer, const el_node *node)
  * node's own error does not cover this. */
 static void count_folds(el_analysis *analysis)
 {
-    enum { PER_SCALE = 4 }; /* a batch normalisation adds, takes a root, divides and multiplies */
     el_layer *layers = analysis->layers;
     for (size_t n = analysis->network->count; n-- > 1;) {
         const el_node *node = analysis->network->nodes[n];
-        bool sum = node->kind == EL_SUM;
-        if (!sum && !(node->kind == EL_SPARSE && node->fan_in <= 1))
-            continue;
-        size_t sources[] = {node->source, sum ? node->other : node->source};
-        for (int k = 0; k < 2; k++) {
-            size_t addends = analysis->network->nodes[sources[1 - k]]->fused + 1;
-            size_t folds = layers[n].refolded + (sum ? addends : node->copies ? 0 : PER_SCALE);
+        for (size_t k = 0; node->folds && k < node->source_count; k++) {
+            size_t folds = layers[n].refolded + node->added[k];
             folds = folds < EL_MAX_WEIGHTS ? folds : EL_MAX_WEIGHTS;
-            if (layers[sources[k]].refolded < folds)
-                layers[sources[k]].refolded = folds;
+            if (layers[node->sources[k]].refolded < folds)
+                layers[node->sources[k]].refolded = folds;
         }
     }
 }
@@ -50,10 +41,10 @@ el_status el_analysis_grow(el_analysis *analysis)
     if (analysis->allocated == count)
         return EL_OK;
     for (size_t i = 0; i < el_thread_count(&analysis->options); i++) {
-        el_patch **rows = realloc(analysis->walkers[i].rows, count * sizeof *rows);
+        el_patch **rows = realloc(analysis->desks[i].rows, count * sizeof *rows);
         if (!rows)
             return EL_ERROR_MEMORY;
-        analysis->walkers[i].rows = rows;
+        analysis->desks[i].rows = rows;
     }
     el_layer *layers = realloc(analysis->layers, count * sizeof *layers);
     if (!layers)
@@ -81,10 +72,10 @@ el_status el_analysis_make(const el_network *network, const el_options *options,
     analysis->network = network;
     analysis->options = *options;
     analysis->kernel = kernel;
-    analysis->walkers = calloc(threads, sizeof(el_walker));
-    for (size_t i = 0; analysis->walkers && i < threads; i++)
-        analysis->walkers[i] = (el_walker){.analysis = analysis, .space = {.kernel = kernel}};
-    if (!analysis->walkers || el_analysis_grow(analysis) != EL_OK) {
+    analysis->desks = calloc(threads, sizeof(el_desk));
+    for (size_t i = 0; analysis->desks && i < threads; i++)
+        analysis->desks[i].space.kernel = kernel;
+    if (!analysis->desks || el_analysis_grow(analysis) != EL_OK) {
         el_analysis_free(analysis);
         return EL_ERROR_MEMORY;
     }
@@ -96,94 +87,147 @@ void el_analysis_free(el_analysis *analysis)
 {
     if (!analysis)
         return;
-    for (size_t i = 0; analysis->walkers && i < el_thread_count(&analysis->options); i++) {
-        el_workspace_free(&analysis->walkers[i].space);
-        free(analysis->walkers[i].rows);
+    for (size_t i = 0; analysis->desks && i < el_thread_count(&analysis->options); i++) {
+        el_workspace_free(&analysis->desks[i].space);
+        free(analysis->desks[i].rows);
     }
     for (size_t n = 0; n < analysis->allocated; n++)
         free(analysis->layers[n].bounds);
-    free(analysis->walkers);
+    el_region_free(analysis->own_region);
+    free(analysis->desks);
     free(analysis->layers);
     free(analysis);
 }
 
-bool el_box_valid(size_t size, const double *lower, const double *upper)
+el_site el_site_of(el_analysis *analysis, size_t index, el_workspace *space, size_t target)
 {
-    for (size_t i = 0; i < size; i++)
-        if (!(lower[i] <= upper[i]))
-            return false;
-    return true;
+    const el_node *node = analysis->network->nodes[index];
+    el_site site = {.node = node, .layer = &analysis->layers[index], .space = space,
+                    .type = analysis->kernel->type, .runtime = analysis->options.float32_runtime,
+                    .mirrored = analysis->mirrored, .empty = &analysis->empty};
+    for (size_t k = 0; k < node->source_count; k++) {
+        site.sources[k] = &analysis->layers[node->sources[k]];
+        site.live[k] = node->sources[k] == target ? NULL : site.sources[k]->live;
+    }
+    return site;
 }
 
-void el_summarise_node(el_analysis *analysis, size_t node)
+/* An end too large for the kernel's type becomes infinite, or a smaller number if it faces in. */
+static void give_up_on_large(el_layer *layer, size_t size, double limit)
+{
+    layer->peak = 0;
+    for (size_t i = 0; i < size; i++) {
+        el_itv *x = &layer->bounds[i], *t = &layer->intercepts[i];
+        *x = (el_itv){x->lo > -limit ? el_lesser(x->lo, limit / 2) : -INFINITY,
+                      x->hi < limit ? el_greater(x->hi, -limit / 2) : INFINITY};
+        *t = (el_itv){t->lo > -limit ? t->lo : -INFINITY, t->hi < limit ? t->hi : INFINITY};
+        layer->unbounded |= !el_itv_is_bounded(*x);
+        layer->peak = el_greater(layer->peak, x->lo > -INFINITY ? fabs(x->lo) : 0);
+        layer->peak = el_greater(layer->peak, x->hi < INFINITY ? fabs(x->hi) : 0);
+    }
+}
+
+static void summarise(el_analysis *analysis, size_t node)
 {
     el_layer *layer = &analysis->layers[node];
     size_t size = analysis->network->nodes[node]->size;
-    /* A float32 runtime is only covered while none of its values can overflow. */
-    double limit = analysis->options.float32_runtime ? 0x1p127 : 0x1p1023, peak = 0;
-    bool finite = true;
+    bool narrow = analysis->kernel->type == EL_SINGLE || analysis->options.float32_runtime;
+    double limit = narrow ? 0x1p127 : 0x1p1023, peak = 0, total = 0;
+    bool small = true;
     for (size_t i = 0; i < size; i++) {
         double magnitude = el_itv_magnitude(layer->bounds[i]);
-        peak = magnitude > peak ? magnitude : peak;
+        peak = el_greater(magnitude, peak);
+        total += magnitude;
         layer->live[i] = magnitude > 0;
-        finite &= isfinite(layer->cuts[i].lo) && isfinite(layer->cuts[i].hi);
+        small &= layer->intercepts[i].lo > -limit && layer->intercepts[i].hi < limit;
     }
     layer->peak = peak;
-    if ((!finite || !(peak < limit)) && node < analysis->overflowed) {
-        analysis->overflowed = node;
+    layer->unbounded = false;
+    layer->roughness = layer->noise > 0 && total > 0 ? layer->noise / total : 0;
+    layer->enclosed_at = layer->narrowed_at = ++analysis->clock;
+    if (!small || !(peak < limit)) {
+        give_up_on_large(layer, size, limit);
         analysis->strained = true;
     }
+    /* An infinity in a runtime becomes NaN wherever it goes, even under a weight of zero. */
+    if (layer->undefined || (analysis->options.float32_runtime && (!small || layer->unbounded)))
+        analysis->spoiled = node < analysis->spoiled ? node : analysis->spoiled;
 }
 
-void el_analysis_start(el_analysis *analysis, const double *lower, const double *upper)
+void el_analysis_start(el_analysis *analysis, const el_region *region)
 {
     el_layer *input = &analysis->layers[0];
-    size_t size = analysis->network->nodes[0]->size;
+    analysis->region = region;
     analysis->mirrored = analysis->options.relaxation & EL_RELAX_PARALLEL;
     analysis->analysed = 1;
-    analysis->overflowed = EL_NONE;
+    analysis->spoiled = EL_NONE;
     analysis->strained = analysis->empty = false;
-    for (size_t i = 0; i < size; i++) {
-        input->bounds[i] = el_input_range(&analysis->options, lower[i], upper[i]);
-        input->cuts[i] = (el_itv){0, 0};
+    for (size_t i = 0; i < region->inputs; i++) {
+        el_itv x = region->box[i];
+        double moved = 0;
+        if (analysis->options.float32_runtime) { /* It rounds its input first. */
+            x = (el_itv){-(double)(float)-x.lo, (float)x.hi};
+            moved = x.lo < x.hi ? 0x1p-24 * el_itv_magnitude(x) + EL_RUNTIME_FLUSH : 0;
+        }
+        input->bounds[i] = x;
+        input->intercepts[i] = (el_itv){-moved, moved};
         input->tight[i] = true;
     }
-    el_summarise_node(analysis, 0);
+    summarise(analysis, 0);
 }
 
-el_status el_analysis_step(el_analysis *analysis, const el_itv *known)
+void el_open_node(el_analysis *analysis, const el_itv *known)
 {
-    size_t index = analysis->analysed;
-    const el_node *node = analysis->network->nodes[index];
-    el_layer *layer = &analysis->layers[index];
-    el_status status = EL_OK;
-    if (el_stop_reached(analysis->options.stop))
-        return EL_STOPPED;
-    if (index < analysis->overflowed && (node->kind == EL_ACTIVATION || node->kind == EL_MAX))
-        status = el_tighten(analysis, node->source, node->kind == EL_ACTIVATION ? node : NULL);
+    const el_node *node = analysis->network->nodes[analysis->analysed];
+    el_layer *layer = &analysis->layers[analysis->analysed];
+    el_itv limits =
+        analysis->options.float32_runtime ? (el_itv){-INFINITY, INFINITY} : node->limits;
     layer->relaxation = analysis->options.relaxation;
+    layer->undefined = false;
     for (size_t i = 0; i < node->size; i++)
-        layer->bounds[i] = known ? known[i] : (el_itv){-INFINITY, INFINITY};
-    memset(layer->tight, node->box_is_best || node->kind == EL_MAX, node->size);
-    if (status == EL_OK && index < analysis->overflowed)
-        status = el_enclose_node(analysis, index);
-    analysis->analysed += status == EL_OK;
-    return status;
+        layer->bounds[i] = known ? known[i] : limits;
+    for (size_t i = 0; known && i < node->size && (limits.lo > -INFINITY || limits.hi < INFINITY);
+         i++)
+        el_meet(&layer->bounds[i], limits, &analysis->empty);
+    memset(layer->tight, node->box_is_best && el_region_is_box(analysis->region), node->size);
 }
 
-el_status el_analysis_reach(el_analysis *analysis, size_t node)
+el_status el_enclose_node(el_analysis *analysis, size_t node)
 {
-    el_status status = el_analysis_grow(analysis);
-    while (status == EL_OK && analysis->analysed <= node)
-        status = el_analysis_step(analysis, NULL);
+    if (node >= analysis->spoiled)
+        return EL_OK;
+    el_site site = el_site_of(analysis, node, &analysis->desks[0].space, EL_NONE);
+    el_layer *layer = site.layer;
+    layer->underflow = layer->noise = layer->reach = layer->scaled = 0;
+    layer->one_sided = false;
+    el_status status = site.node->op->enclose(&site);
+    analysis->mirrored &= !layer->one_sided;
+    if (status == EL_OK)
+        summarise(analysis, node);
     return status;
 }
 
 void el_copy_bounds(const el_analysis *analysis, size_t node, double *lower, double *upper)
 {
-    bool known = node < analysis->overflowed;
+    bool known = node < analysis->spoiled;
     for (size_t i = 0; i < analysis->network->nodes[node]->size; i++) {
         lower[i] = known ? analysis->layers[node].bounds[i].lo : -INFINITY;
         upper[i] = known ? analysis->layers[node].bounds[i].hi : INFINITY;
     }
+}
+
+size_t el_neuron_count(const el_network *network)
+{
+    size_t count = 0;
+    for (size_t n = 0; n < network->count; n++)
+        count += network->nodes[n]->size;
+    return count;
+}
+
+void el_save_bounds(const el_analysis *analysis, el_itv *saved)
+{
+    for (size_t n = 0; n < analysis->network->count; n++)
+        for (size_t i = 0; i < analysis->network->nodes[n]->size; i++)
+            *saved++ = n < analysis->spoiled ? analysis->layers[n].bounds[i]
+                                             : (el_itv){-INFINITY, INFINITY};
 }

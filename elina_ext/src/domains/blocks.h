@@ -2,7 +2,8 @@
 #ifndef EL_DOMAINS_BLOCKS_H
 #define EL_DOMAINS_BLOCKS_H
 
-#include "domains/walk.h"
+#include "graph/network.h"
+#include "graph/patch.h"
 
 /* Block b is neurons[starts[b]] up to neurons[starts[b + 1]], ascending. */
 typedef struct {

@@ -1,5 +1,7 @@
-/* Bounds by back-substitution: on the neurons of a node, and on rows over it. */
+#include "domains/tighten.h"
+
 #include "domains/blocks.h"
+#include "graph/rounding.h"
 #include "support/parallel.h"
 
 #include <stdlib.h>
@@ -8,119 +10,197 @@ typedef struct {
     el_analysis *analysis;
     size_t node;
     el_blocks blocks;
+    el_itv *found; /* for each neuron of the blocks; the walks read the analysis meanwhile */
 } neuron_task;
 
 static el_status bound_neurons(void *context, size_t block, size_t worker)
 {
     const neuron_task *task = context;
-    el_analysis *analysis = task->analysis;
-    el_walker *walker = &analysis->walkers[worker];
-    const uint32_t *neurons = task->blocks.neurons + task->blocks.starts[block];
-    size_t count = task->blocks.starts[block + 1] - task->blocks.starts[block];
-    bool both = !analysis->mirrored;
-
-    el_walk_begin(walker, task->node, both ? 2 * count : count);
-    walker->mirror = !both;
-    el_status status =
-        el_walk_add(walker, task->node, el_unit_rows(&walker->space, neurons, count, both));
+    size_t first = task->blocks.starts[block], count = task->blocks.starts[block + 1] - first;
+    bool both = !task->analysis->mirrored;
+    el_walk walk;
+    el_walk_begin(&walk, task->analysis, worker, task->node, both ? 2 * count : count);
+    walk.constants.mirror = !both;
+    el_status status = el_walk_add(
+        &walk, task->node, el_unit_rows(walk.space, task->blocks.neurons + first, count, both));
     if (status == EL_OK)
-        status = el_walk(walker, EL_NONE);
-    el_layer *layer = &analysis->layers[task->node];
+        status = el_walk_run(&walk, EL_NONE);
     for (size_t j = 0; status == EL_OK && j < count; j++) {
-        double neg_lo = both ? walker->constant[count + j] : walker->negated[j];
-        el_narrow_bounds(analysis, &layer->bounds[neurons[j]],
-                         (el_itv){-neg_lo, walker->constant[j]});
-        layer->tight[neurons[j]] = true;
+        double neg_lo = both ? walk.constants.upper[count + j] : walk.constants.negated[j];
+        task->found[first + j] = (el_itv){-neg_lo, walk.constants.upper[j]};
     }
     return status;
 }
 
-static el_status tighten_wanted(el_analysis *analysis, size_t node, const bool *wanted)
+static el_status walk_from(el_analysis *analysis, size_t node, const bool *wanted)
 {
     neuron_task task = {.analysis = analysis, .node = node};
     size_t rows = analysis->mirrored ? 1 : 2;
     el_status status = el_blocks_make(&task.blocks, analysis->kernel,
                                       analysis->network->nodes[node]->grid, wanted, rows);
-    if (status == EL_OK) {
-        size_t threads =
-            el_walk_threads(analysis, node, rows * task.blocks.starts[task.blocks.count]);
-        status = el_run_nested_jobs(threads, task.blocks.count, bound_neurons, &task);
-    }
+    size_t count = status == EL_OK ? task.blocks.starts[task.blocks.count] : 0;
+    if (count && !(task.found = malloc(count * sizeof *task.found)))
+        status = EL_ERROR_MEMORY;
+    if (status == EL_OK)
+        status = el_run_nested_jobs(el_walk_threads(analysis, node, rows * count),
+                                    task.blocks.count, bound_neurons, &task);
+    el_layer *layer = &analysis->layers[node];
+    for (size_t j = 0; status == EL_OK && j < count; j++)
+        el_meet(&layer->bounds[task.blocks.neurons[j]], task.found[j], &analysis->empty);
+    layer->narrowed_at = ++analysis->clock;
     el_blocks_free(&task.blocks);
+    free(task.found);
     return status;
 }
 
-el_status el_tighten(el_analysis *analysis, size_t index, const el_node *reader)
+/* Narrows the `wanted` neurons, and unmarks those that were past narrowing. */
+static el_status tighten(el_analysis *analysis, size_t index, bool *wanted)
 {
-    if (index >= analysis->overflowed)
-        return EL_OK;
     const el_node *node = analysis->network->nodes[index];
-    const el_layer *layer = &analysis->layers[index];
-    /* An activation's range over tight bounds is better than what its lines give. */
-    size_t base = node->kind == EL_ACTIVATION ? node->source : index;
-    const bool *tight = analysis->layers[base].tight;
-    bool *wanted = malloc(node->size), any = false;
-    if (!wanted)
-        return EL_ERROR_MEMORY;
-    for (size_t i = 0; i < node->size; i++) {
-        wanted[i] = !tight[i] && layer->bounds[i].lo < layer->bounds[i].hi &&
-                    !(reader && el_is_affine(el_node_function(reader, i), layer->bounds[i]));
+    el_layer *layer = &analysis->layers[index];
+    bool any = false;
+    for (size_t i = 0; index < analysis->spoiled && i < node->size; i++) {
+        wanted[i] = wanted[i] && !layer->tight[i] &&
+                    el_varies(analysis->kernel->type, layer->bounds[i]);
         any |= wanted[i];
     }
-    el_status status = any ? tighten_wanted(analysis, base, wanted) : EL_OK;
+    if (!any)
+        return EL_OK;
+    bool *earlier = node->op->defers ? calloc(node->source_sizes[0], 1) : NULL;
+    el_status status = node->op->defers && !earlier ? EL_ERROR_MEMORY : EL_OK;
+    if (earlier && node->op->defers(node, wanted, earlier)) {
+        status = tighten(analysis, node->sources[0], earlier);
+        if (status == EL_OK && analysis->layers[node->sources[0]].narrowed_at > layer->enclosed_at)
+            status = el_enclose_node(analysis, index);
+    } else if (status == EL_OK) {
+        status = walk_from(analysis, index, wanted);
+    }
+    for (size_t i = 0; status == EL_OK && i < node->size; i++)
+        layer->tight[i] |= wanted[i];
+    free(earlier);
+    return status;
+}
+
+el_status el_tighten(el_analysis *analysis, size_t node)
+{
+    if (analysis->options.method == EL_METHOD_INTERVAL)
+        return EL_OK;
+    size_t size = analysis->network->nodes[node]->size;
+    bool *wanted = malloc(size);
+    el_status status =
+        wanted ? tighten(analysis, node, memset(wanted, true, size)) : EL_ERROR_MEMORY;
     free(wanted);
-    return status == EL_OK && any && base != index ? el_enclose_node(analysis, index) : status;
+    return status;
+}
+
+static el_status tighten_sources(el_analysis *analysis, size_t index)
+{
+    el_site site = el_site_of(analysis, index, &analysis->desks[0].space, EL_NONE);
+    el_status status = EL_OK;
+    for (size_t k = 0; status == EL_OK && k < site.node->source_count; k++) {
+        bool *wanted = calloc(site.node->source_sizes[k], 1);
+        if (wanted)
+            site.node->op->depends(&site, k, wanted);
+        status = wanted ? tighten(analysis, site.node->sources[k], wanted) : EL_ERROR_MEMORY;
+        free(wanted);
+    }
+    return status;
+}
+
+el_status el_analysis_step(el_analysis *analysis, const el_itv *known)
+{
+    size_t index = analysis->analysed;
+    el_status status = el_stop_reached(analysis->options.stop) ? EL_STOPPED : EL_OK;
+    if (status == EL_OK && index < analysis->spoiled &&
+        analysis->options.method == EL_METHOD_BACKWARD &&
+        analysis->network->nodes[index]->op->depends)
+        status = tighten_sources(analysis, index);
+    if (status != EL_OK)
+        return status;
+    el_open_node(analysis, known);
+    status = el_enclose_node(analysis, index);
+    analysis->analysed += status == EL_OK;
+    return status;
+}
+
+el_status el_analysis_reach(el_analysis *analysis, size_t node)
+{
+    el_status status = el_analysis_grow(analysis);
+    while (status == EL_OK && analysis->analysed <= node)
+        status = el_analysis_step(analysis, NULL);
+    return status;
+}
+
+el_status el_analysis_run(el_analysis *analysis, const el_region *region, const el_itv *known)
+{
+    const el_network *network = analysis->network;
+    el_status status = EL_OK;
+    el_analysis_start(analysis, region);
+    for (size_t n = 1; status == EL_OK && n < network->count; n++) {
+        known = known ? known + network->nodes[n - 1]->size : NULL;
+        status = el_analysis_step(analysis, known);
+    }
+    return status;
 }
 
 typedef struct {
     el_analysis *analysis;
     size_t node, count;
-    const double *rows;
+    el_rows rows;
     double *least, *noise;
 } row_task;
 
-/* Bounds -row . x from above, for all x in the box. */
-static double negated_over_box(size_t size, const double *row, const el_itv *box)
+/* Bounds minus a row from above, for all x in the box. */
+static double negated_over_box(el_rows rows, size_t row, const el_itv *box)
 {
     double most = 0;
-    for (size_t i = 0; i < size; i++)
-        most += fabs(row[i]) * (row[i] > 0 ? -box[i].lo : box[i].hi);
+    for (size_t t = 0, at = row * rows.width; t < rows.width; t++, at++) {
+        el_itv x = box[rows.columns ? rows.columns[at] : t];
+        if (rows.weights[at] != 0)
+            most += fabs(rows.weights[at]) * (rows.weights[at] > 0 ? -x.lo : x.hi);
+    }
     return most;
+}
+
+/* Certified training moves its rows through the last layer, and bounds the rest by intervals. */
+static size_t interval_floor(const el_network *network, size_t node)
+{
+    const el_node *last = network->nodes[node];
+    return last->op && last->op->affine ? node - 1 : node;
 }
 
 static el_status bound_rows(void *context, size_t block, size_t worker)
 {
     const row_task *task = context;
     el_analysis *analysis = task->analysis;
-    el_walker *walker = &analysis->walkers[worker];
-    size_t size = analysis->network->nodes[task->node]->size, most = analysis->kernel->max_lanes;
-    size_t first = block * most, count = task->count - first < most ? task->count - first : most;
-    const double *rows = task->rows + first * size;
-
-    el_walk_begin(walker, task->node, count);
-    walker->measure = task->noise != NULL;
-    el_status status = el_walk_add_negated(walker, task->node, count, rows);
+    size_t most = analysis->kernel->max_lanes, first = block * most;
+    size_t count = task->count - first < most ? task->count - first : most;
+    el_walk walk;
+    el_walk_begin(&walk, analysis, worker, task->node, count);
+    walk.measure = task->noise != NULL;
+    if (analysis->options.method == EL_METHOD_INTERVAL)
+        walk.floor = interval_floor(analysis->network, task->node);
+    el_status status = el_walk_add_negated(&walk, task->node, task->rows, first, count);
     if (status == EL_OK)
-        status = el_walk(walker, EL_NONE);
+        status = el_walk_run(&walk, EL_NONE);
     for (size_t r = 0; status == EL_OK && r < count; r++) {
-        double boxed = negated_over_box(size, rows + r * size, analysis->layers[task->node].bounds);
-        double best = fmin(fmin(boxed, walker->constant[r]), INFINITY);
-        task->least[first + r] = -best;
+        double boxed = negated_over_box(task->rows, first + r, analysis->layers[task->node].bounds);
+        task->least[first + r] = -el_lesser(boxed, walk.constants.upper[r]);
         if (task->noise)
-            task->noise[first + r] = walker->noise[r];
+            task->noise[first + r] = walk.noise[r];
     }
     return status;
 }
 
-el_status el_minimise(el_analysis *analysis, size_t node, size_t count, const double *rows,
-                      double *least, double *noise)
+el_status el_minimise(el_analysis *analysis, size_t node, size_t count, el_rows rows, double *least,
+                      double *noise)
 {
     for (size_t r = 0; r < count; r++) {
         least[r] = -INFINITY;
         if (noise)
             noise[r] = INFINITY;
     }
-    if (node >= analysis->overflowed)
+    if (node >= analysis->spoiled)
         return EL_OK;
     row_task task = {analysis, node, count, rows, least, noise};
     size_t most = analysis->kernel->max_lanes;

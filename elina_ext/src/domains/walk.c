@@ -1,210 +1,203 @@
 #include "domains/walk.h"
 
+#include "graph/rounding.h"
 #include "support/parallel.h"
 
 #include <fenv.h>
-#include <string.h>
 
 enum { FAULTS = FE_OVERFLOW | FE_INVALID };
 
-void el_walk_begin(el_walker *walker, size_t top, size_t count)
+/* Starting a thread costs about a third of this many multiply-adds. */
+static const double WORTH_A_THREAD = 1.5e7;
+
+void el_walk_begin(el_walk *walk, el_analysis *analysis, size_t worker, size_t top, size_t count)
 {
-    el_workspace_reset(&walker->space, count);
-    memset(walker->rows, 0, (top + 1) * sizeof *walker->rows);
-    walker->top = top;
-    walker->waiting = 0;
-    walker->mirror = walker->measure = walker->record = false;
-    walker->steer = NULL;
-    walker->floor = EL_NONE;
-    for (size_t lane = 0; lane < walker->space.lanes; lane++)
-        walker->constant[lane] = walker->negated[lane] = walker->noise[lane] = 0;
+    el_desk *desk = &analysis->desks[worker];
+    *walk = (el_walk){.analysis = analysis, .space = &desk->space, .rows = desk->rows, .top = top};
+    el_workspace_reset(walk->space, count);
+    memset(walk->rows, 0, (top + 1) * sizeof *walk->rows);
     if (fetestexcept(FAULTS))
         feclearexcept(FAULTS);
 }
 
-/* Moves rows . t into the constants, for t in `ranges`; `neurons` is as for the kernel. */
-static void settle(el_walker *walker, const el_patch *rows, const uint32_t *neurons,
-                   const el_itv *ranges)
+/* Adds `share` times the sum of |coefficient| * |neuron| to each of some constants. */
+static void charge(const el_walk *walk, size_t node, const el_patch *rows, double share,
+                   double *constant, double *too)
 {
-    const el_workspace *space = &walker->space;
-    space->kernel->settle(space->lanes, rows->count, neurons, rows->values, ranges, false,
-                          walker->constant);
-    if (walker->mirror)
-        space->kernel->settle(space->lanes, rows->count, neurons, rows->values, ranges, true,
-                              walker->negated);
+    double sums[EL_MAX_LANES] = {0};
+    walk->space->kernel->concretise(walk->space->lanes, rows->count, rows->neurons, rows->values,
+                                    walk->analysis->layers[node].bounds, EL_MAGNITUDES, sums);
+    for (size_t lane = 0; lane < walk->space->lanes; lane++) {
+        constant[lane] += share * sums[lane];
+        if (too)
+            too[lane] += share * sums[lane];
+    }
 }
 
-el_status el_walk_add(el_walker *walker, size_t node, el_patch *rows)
+el_status el_walk_add(el_walk *walk, size_t node, el_patch *rows)
 {
-    el_workspace *space = &walker->space;
-    el_patch *earlier = walker->rows[node];
-    if (!rows)
+    el_patch *earlier = walk->rows[node];
+    if (rows && earlier && (rows = el_patch_add(walk->space, earlier, rows)))
+        /* Each coefficient s of the sum is off by at most unit * |s|. */
+        charge(walk, node, rows, el_unit(walk->space->kernel->type), walk->constants.upper,
+               walk->constants.negated);
+    walk->waiting += !earlier;
+    walk->rows[node] = rows;
+    return rows ? EL_OK : EL_ERROR_MEMORY;
+}
+
+el_status el_walk_add_negated(el_walk *walk, size_t node, el_rows rows, size_t first, size_t count)
+{
+    el_workspace *space = walk->space;
+    const el_itv *bounds = walk->analysis->layers[node].bounds;
+    size_t start = first * rows.width, end = start + count * rows.width;
+    el_collector used;
+    if (!el_collect_begin(space, &used, walk->analysis->network->nodes[node]->size, NULL))
         return EL_ERROR_MEMORY;
-    if (!earlier) {
-        walker->rows[node] = rows;
-        walker->waiting++;
-        return EL_OK;
+    for (size_t t = start; t < end; t++)
+        if (rows.weights[t] != 0)
+            el_collect(&used, (uint32_t)(rows.columns ? rows.columns[t] : t % rows.width));
+    el_patch *patch = el_collect_end(space, &used);
+    for (size_t t = start; patch && t < end; t++) {
+        if (rows.weights[t] == 0)
+            continue;
+        size_t lane = (t - start) / rows.width, i = rows.columns ? rows.columns[t] : t % rows.width;
+        if (el_patch_get(space, patch, used.slots[i], lane) != 0)
+            return EL_ERROR_ARGUMENT;
+        el_patch_set(space, patch, used.slots[i], lane, -rows.weights[t]);
+        double excess = el_patch_get(space, patch, used.slots[i], lane) + rows.weights[t];
+        walk->constants.upper[lane] += el_times(excess, el_itv_magnitude(bounds[i]));
     }
-    /* Each coefficient s of the sum is off by at most unit * |s|. */
-    el_patch *sum = el_patch_add(space, earlier, rows);
-    el_itv *charges =
-        sum ? el_workspace_scratch(space, EL_SCRATCH_NUMBERS, sum->count * sizeof *charges) : NULL;
-    if (!charges)
-        return EL_ERROR_MEMORY;
-    const el_itv *bounds = walker->analysis->layers[node].bounds;
-    for (size_t s = 0; s < sum->count; s++) {
-        double charge = el_unit(space->kernel->type) * el_itv_magnitude(bounds[sum->neurons[s]]);
-        charges[s] = (el_itv){-charge, charge};
-    }
-    settle(walker, sum, NULL, charges);
-    el_patch_release(space, earlier);
-    el_patch_release(space, rows);
-    walker->rows[node] = sum;
-    return EL_OK;
-}
-
-el_status el_walk_add_negated(el_walker *walker, size_t node, size_t count, const double *rows)
-{
-    el_workspace *space = &walker->space;
-    const el_layer *layer = &walker->analysis->layers[node];
-    size_t size = walker->analysis->network->nodes[node]->size;
-    el_patch *patch = el_patch_new(space, size);
-    for (size_t i = 0; patch && i < size; i++) {
-        bool used = false;
-        for (size_t lane = 0; lane < space->lanes; lane++) {
-            double exact = lane < count ? -rows[lane * size + i] : 0;
-            el_patch_set(space, patch, patch->count, lane, exact);
-            double excess = el_patch_get(space, patch, patch->count, lane) - exact;
-            walker->constant[lane] += excess * el_itv_magnitude(layer->bounds[i]);
-            walker->noise[lane] += excess * el_itv_magnitude(layer->bounds[i]);
-            used |= exact != 0;
-        }
-        patch->neurons[patch->count] = (uint32_t)i;
-        patch->count += used;
-    }
-    return el_walk_add(walker, node, patch);
-}
-
-static el_patch *through_activation(el_workspace *space, const el_layer *layer,
-                                    const el_patch *rows)
-{
-    el_patch *out = el_patch_like(space, rows);
-    if (out)
-        space->kernel->scale(space->lanes, rows->count, rows->neurons, rows->values, layer->slopes,
-                             out->values);
-    return out;
-}
-
-static el_patch *through_max(el_workspace *space, const el_node *node, const el_layer *layer,
-                             const el_patch *rows, const bool *live)
-{
-    const uint32_t *slots;
-    el_patch *out = el_pattern_sources(space, node, rows, live, &slots);
-    for (size_t s = 0; out && s < rows->count; s++) {
-        el_carriers to = layer->carriers[rows->neurons[s]];
-        el_itv slopes = layer->slopes[rows->neurons[s]];
-        if (!live || live[to.below])
-            space->kernel->add_scaled(space->lanes, el_slot(space, rows, s), (el_itv){slopes.lo, 0},
-                                      el_slot(space, out, slots[to.below]));
-        if (!live || live[to.above])
-            space->kernel->add_scaled(space->lanes, el_slot(space, rows, s), (el_itv){0, slopes.hi},
-                                      el_slot(space, out, slots[to.above]));
-    }
-    return out;
+    return el_walk_add(walk, node, patch);
 }
 
 /* Replaces the rows over a node by rows over its sources, by the inequality at el_layer. */
-static el_status substitute(el_walker *walker, size_t index, const el_patch *rows, size_t target)
+static el_status substitute(el_walk *walk, size_t index, const el_patch *rows, size_t target)
 {
-    el_workspace *space = &walker->space;
-    const el_node *node = walker->analysis->network->nodes[index];
-    const el_layer *layer = &walker->analysis->layers[index];
-    const bool *live = node->source == target ? NULL : walker->analysis->layers[node->source].live;
-    for (size_t lane = 0; lane < space->lanes; lane++) {
-        walker->constant[lane] += layer->dust;
-        walker->negated[lane] += layer->dust;
+    el_site site = el_site_of(walk->analysis, index, walk->space, target);
+    el_patch *out[EL_MAX_SOURCES] = {0};
+    for (size_t lane = 0; lane < walk->space->lanes; lane++) {
+        walk->constants.upper[lane] += site.layer->underflow;
+        walk->constants.negated[lane] += site.layer->underflow;
     }
-    if (node->kind == EL_ACTIVATION && walker->steer)
-        return el_walk_add(walker, node->source,
-                           walker->steer(walker->context, walker, index, rows));
-
-    settle(walker, rows, rows->neurons, layer->cuts);
-    if (walker->measure && layer->noise)
-        space->kernel->settle(space->lanes, rows->count, rows->neurons, rows->values, layer->noise,
-                              false, walker->noise);
-    if (node->kind == EL_SUM) {
-        el_status status = el_walk_add(walker, node->other, el_patch_copy(space, rows));
-        return status != EL_OK ? status
-                               : el_walk_add(walker, node->source, el_patch_copy(space, rows));
+    if (walk->tuner && walk->units[index]) {
+        site.node->op->tuning->backward(&site, walk->tuner, walk->units[index], rows, out,
+                                        walk->constants.upper);
+    } else {
+        el_concretise(walk->space, rows, rows->neurons, site.layer->intercepts, &walk->constants);
+        site.node->op->backward(&site, rows, out, &walk->constants);
     }
-    return el_walk_add(walker, node->source,
-                       node->kind == EL_ACTIVATION ? through_activation(space, layer, rows)
-                       : node->kind == EL_MAX      ? through_max(space, node, layer, rows, live)
-                                                   : el_linear_back(space, node, rows, live));
+    el_status status = EL_OK;
+    for (size_t k = 0; status == EL_OK && k < site.node->source_count; k++)
+        status = el_walk_add(walk, site.node->sources[k], out[k]);
+    return status;
 }
 
-/* The bounds that the walk would end with if the box of this node took the rows, and the best such
- * bounds so far. An activation's range can say more than its lines do. */
-typedef struct {
-    double constant[EL_MAX_LANES], negated[EL_MAX_LANES];
-} shortcut;
-
-static void try_shortcut(el_walker *walker, size_t node, const el_patch *rows, shortcut *best)
+static void keep_least(const el_walk *walk, const el_constants *found, el_constants *least)
 {
-    const el_workspace *space = &walker->space;
-    for (int negate = 0; negate <= walker->mirror; negate++) {
-        double ended[EL_MAX_LANES], *least = negate ? best->negated : best->constant;
-        memcpy(ended, negate ? walker->negated : walker->constant, sizeof ended);
-        space->kernel->settle(space->lanes, rows->count, rows->neurons, rows->values,
-                              walker->analysis->layers[node].bounds, negate, ended);
-        for (size_t lane = 0; lane < space->lanes; lane++)
-            least[lane] = el_lesser(ended[lane], least[lane]);
+    for (size_t lane = 0; lane < walk->space->lanes; lane++) {
+        least->upper[lane] = el_lesser(found->upper[lane], least->upper[lane]);
+        least->negated[lane] = el_lesser(found->negated[lane], least->negated[lane]);
     }
 }
 
-el_status el_walk(el_walker *walker, size_t target)
+/* What the walk would end with if the box of this node took the last rows. A range can say more
+ * than lines do. */
+static void try_box(const el_walk *walk, size_t node, const el_patch *rows, el_constants *least)
 {
-    el_analysis *analysis = walker->analysis;
-    shortcut best;
-    for (size_t lane = 0; lane < walker->space.lanes; lane++)
-        best.constant[lane] = best.negated[lane] = INFINITY;
-    for (size_t index = walker->top + 1; index-- > 0;) {
-        el_patch *rows = walker->rows[index];
-        if (!rows)
-            continue;
-        walker->waiting--;
-        if (index == target)
-            continue;
-        bool alone = walker->waiting == 0 && (target == EL_NONE || index < target);
-        if (index == 0 || (alone && analysis->network->nodes[index]->is_box)) {
-            settle(walker, rows, rows->neurons, analysis->layers[index].bounds);
-            walker->floor = index;
-            break;
-        }
-        if (alone && target == EL_NONE && !walker->steer && analysis->layers[index].slopes)
-            try_shortcut(walker, index, rows, &best);
-        el_status status = substitute(walker, index, rows, target);
-        if (status != EL_OK)
-            return status;
-        if (!walker->record)
-            el_patch_release(&walker->space, rows);
-    }
-    /* Rounding up turns a negative overflow into a finite number, so only the flag shows it. */
+    el_constants ended = walk->constants;
+    el_concretise(walk->space, rows, rows->neurons, walk->analysis->layers[node].bounds, &ended);
+    keep_least(walk, &ended, least);
+}
+
+/* Moves rows over the network's input to the points of the region. */
+static void leave_runtime(el_walk *walk, const el_patch *rows)
+{
+    if (walk->analysis->options.float32_runtime)
+        el_concretise(walk->space, rows, rows->neurons, walk->analysis->layers[0].intercepts,
+                      &walk->constants);
+}
+
+static el_status concretise_region(el_walk *walk, const el_patch *rows)
+{
+    const el_region *region = walk->analysis->region;
+    leave_runtime(walk, rows);
+    el_status status =
+        region->form->concretise(region, walk->space, rows, false, walk->constants.upper);
+    if (status == EL_OK && walk->constants.mirror)
+        status = region->form->concretise(region, walk->space, rows, true, walk->constants.negated);
+    return status;
+}
+
+/* Rounding up turns a negative overflow into a finite number, so only the flag shows it. */
+static void check_faults(el_walk *walk)
+{
     bool faulted = fetestexcept(FAULTS);
     if (faulted)
-        analysis->strained = true;
-    for (size_t lane = 0; lane < walker->space.lanes; lane++) {
-        walker->constant[lane] =
-            faulted ? INFINITY : el_lesser(best.constant[lane], walker->constant[lane]);
-        walker->negated[lane] =
-            faulted ? INFINITY : el_lesser(best.negated[lane], walker->negated[lane]);
+        walk->analysis->strained = true;
+    for (size_t lane = 0; lane < walk->space->lanes; lane++) {
+        double *upper = &walk->constants.upper[lane], *negated = &walk->constants.negated[lane];
+        *upper = faulted ? INFINITY : el_lesser(*upper, INFINITY);
+        *negated = faulted ? INFINITY : el_lesser(*negated, INFINITY);
     }
-    return el_stop_reached(analysis->options.stop) ? EL_STOPPED : EL_OK;
+}
+
+el_status el_walk_run(el_walk *walk, size_t target)
+{
+    el_analysis *analysis = walk->analysis;
+    bool boxed = el_region_is_box(analysis->region);
+    el_constants least;
+    for (size_t lane = 0; lane < walk->space->lanes; lane++)
+        least.upper[lane] = least.negated[lane] = INFINITY;
+    el_status status = EL_OK;
+    for (size_t index = walk->top + 1; status == EL_OK && index-- > 0;) {
+        const el_node *node = analysis->network->nodes[index];
+        el_patch *rows = walk->rows[index];
+        walk->waiting -= rows != NULL;
+        if (!rows || index == target)
+            continue;
+        bool alone = walk->waiting == 0 && (target == EL_NONE || index < target);
+        if (alone && boxed && node->is_box && index > walk->floor)
+            walk->floor = index;
+        if (walk->measure)
+            charge(walk, index, rows,
+                   analysis->layers[index].roughness + el_unit(analysis->kernel->type), walk->noise,
+                   NULL);
+        if (index == 0 && !boxed) {
+            if (target == EL_NONE)
+                try_box(walk, 0, rows, &least);
+            status = concretise_region(walk, rows);
+        } else if (index <= walk->floor) {
+            el_concretise(walk->space, rows, rows->neurons, analysis->layers[index].bounds,
+                          &walk->constants);
+        } else {
+            if (alone && target == EL_NONE && !walk->tuner && !node->op->affine)
+                try_box(walk, index, rows, &least);
+            status = substitute(walk, index, rows, target);
+        }
+        if (!walk->record)
+            el_patch_release(walk->space, rows);
+    }
+    keep_least(walk, &least, &walk->constants);
+    check_faults(walk);
+    return status == EL_OK && el_stop_reached(analysis->options.stop) ? EL_STOPPED : status;
+}
+
+el_status el_walk_to_coordinates(el_walk *walk, el_patch **rows)
+{
+    el_status status = el_walk_run(walk, 0);
+    if (status != EL_OK)
+        return status;
+    leave_runtime(walk, walk->rows[0]);
+    *rows = walk->record ? el_patch_copy(walk->space, walk->rows[0]) : walk->rows[0];
+    if (*rows)
+        *rows = el_pull_back(walk->analysis->region, walk->space, *rows, walk->constants.upper);
+    check_faults(walk);
+    return *rows ? EL_OK : EL_ERROR_MEMORY;
 }
 
 size_t el_walk_threads(const el_analysis *analysis, size_t node, size_t rows)
 {
-    /* Starting a thread costs about as much as five million multiply-adds. */
-    bool worth_it = analysis->network->nodes[node]->work * (double)rows > 1.5e7;
+    bool worth_it = analysis->network->nodes[node]->work * (double)rows > WORTH_A_THREAD;
     return worth_it ? el_thread_count(&analysis->options) : 1;
 }

@@ -6,6 +6,8 @@
 enum { HEADER_BYTES = 64 };
 _Static_assert(sizeof(el_patch) <= HEADER_BYTES, "the values of a patch follow its header");
 
+_Alignas(64) const char el_zero_slot[EL_SLOT_BYTES];
+
 void el_workspace_reset(el_workspace *space, size_t rows)
 {
     memset(space->spare, 0, sizeof space->spare);
@@ -97,20 +99,92 @@ el_patch *el_patch_copy(el_workspace *space, const el_patch *patch)
     return copy;
 }
 
-el_patch *el_patch_add(el_workspace *space, const el_patch *a, const el_patch *b)
+/* How many neurons from slot i of `a` on come before slot j of `b`. */
+static size_t run_before(const el_patch *a, size_t i, const el_patch *b, size_t j)
 {
-    el_patch *sum = el_patch_new(space, a->count + b->count);
-    for (size_t i = 0, j = 0; sum && (i < a->count || j < b->count); sum->count++) {
-        uint32_t left = i < a->count ? a->neurons[i] : UINT32_MAX;
-        uint32_t right = j < b->count ? b->neurons[j] : UINT32_MAX;
-        void *out = el_slot(space, sum, sum->count);
-        sum->neurons[sum->count] = left <= right ? left : right;
-        memcpy(out, left <= right ? el_slot(space, a, i++) : el_slot(space, b, j++),
-               el_slot_bytes(space));
-        if (left == right)
-            space->kernel->add_scaled(space->lanes, el_slot(space, b, j++), (el_itv){1, 1}, out);
+    size_t end = i;
+    while (end < a->count && (j == b->count || a->neurons[end] < b->neurons[j]))
+        end++;
+    return end - i;
+}
+
+static void append(const el_workspace *space, el_patch *to, const el_patch *from, size_t *slot,
+                   size_t count)
+{
+    memcpy(to->neurons + to->count, from->neurons + *slot, count * sizeof *to->neurons);
+    memcpy(el_slot(space, to, to->count), el_slot(space, from, *slot),
+           count * el_slot_bytes(space));
+    to->count += count;
+    *slot += count;
+}
+
+el_patch *el_patch_add(el_workspace *space, el_patch *a, el_patch *b)
+{
+    if (a->count == b->count && !memcmp(a->neurons, b->neurons, a->count * sizeof *a->neurons)) {
+        space->kernel->add(a->count * space->lanes, a->values, b->values, a->values);
+        el_patch_release(space, b);
+        return a;
     }
+    el_patch *sum = el_patch_new(space, a->count + b->count);
+    for (size_t i = 0, j = 0; sum && (i < a->count || j < b->count);) {
+        append(space, sum, a, &i, run_before(a, i, b, j));
+        append(space, sum, b, &j, run_before(b, j, a, i));
+        size_t both = 0;
+        for (; i + both < a->count && j + both < b->count &&
+               a->neurons[i + both] == b->neurons[j + both];
+             both++)
+            sum->neurons[sum->count + both] = a->neurons[i + both];
+        space->kernel->add(both * space->lanes, el_slot(space, a, i), el_slot(space, b, j),
+                           el_slot(space, sum, sum->count));
+        i += both, j += both, sum->count += both;
+    }
+    el_patch_release(space, a);
+    el_patch_release(space, b);
     return sum;
+}
+
+uint32_t *el_patch_slots(el_workspace *space, const el_patch *patch, size_t size, el_scratch which)
+{
+    uint32_t *slots = el_workspace_scratch(space, which, size * sizeof *slots);
+    if (slots)
+        memset(slots, -1, size * sizeof *slots);
+    for (size_t s = 0; slots && s < patch->count; s++)
+        slots[patch->neurons[s]] = (uint32_t)s;
+    return slots;
+}
+
+bool el_collect_begin(el_workspace *space, el_collector *collector, size_t size, const bool *live)
+{
+    size_t bytes = (size / 64 + 1) * sizeof(uint64_t);
+    *collector =
+        (el_collector){size, el_workspace_scratch(space, EL_SCRATCH_RUNS, bytes), live,
+                       el_workspace_scratch(space, EL_SCRATCH_INDEX, size * sizeof(uint32_t))};
+    return collector->marks && collector->slots && memset(collector->marks, 0, bytes);
+}
+
+el_patch *el_collect_end(el_workspace *space, el_collector *collector)
+{
+    size_t words = collector->size / 64 + 1, most = 0;
+    for (size_t word = 0; word < words; word++)
+        most += collector->marks[word] ? 64 : 0;
+    el_patch *out = el_patch_new(space, most < collector->size ? most : collector->size);
+    for (size_t word = 0; out && word < words; word++)
+        for (uint64_t bits = collector->marks[word]; bits; bits &= bits - 1) {
+            uint32_t neuron = (uint32_t)(word * 64) + (uint32_t)__builtin_ctzll(bits);
+            bool taken = !collector->live || collector->live[neuron];
+            collector->slots[neuron] = taken ? (uint32_t)out->count : EL_NO_SLOT;
+            out->neurons[out->count] = neuron;
+            out->count += taken;
+        }
+    if (out)
+        el_patch_clear(space, out);
+    return out;
+}
+
+const void *el_patch_values(const el_workspace *space, const el_patch *patch, uint32_t neuron)
+{
+    size_t slot = el_patch_find(patch, neuron);
+    return slot < patch->count ? el_slot(space, patch, slot) : el_zero_slot;
 }
 
 size_t el_patch_find(const el_patch *patch, uint32_t neuron)

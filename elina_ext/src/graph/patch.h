@@ -18,7 +18,13 @@ typedef struct el_patch {
 enum { EL_SIZE_CLASSES = 32 };
 
 /* Temporary arrays, whose contents last until the same one is asked for again. */
-typedef enum { EL_SCRATCH_INDEX, EL_SCRATCH_RUNS, EL_SCRATCH_NUMBERS, EL_SCRATCH_COUNT } el_scratch;
+typedef enum {
+    EL_SCRATCH_INDEX,
+    EL_SCRATCH_RUNS,
+    EL_SCRATCH_NUMBERS,
+    EL_SCRATCH_OTHER,
+    EL_SCRATCH_COUNT
+} el_scratch;
 
 /* Starts as all zeros but for `kernel`. */
 typedef struct {
@@ -44,8 +50,8 @@ el_patch *el_patch_whole(el_workspace *space, size_t size);
 /* A patch of the same neurons, with no values set. */
 el_patch *el_patch_like(el_workspace *space, const el_patch *patch);
 el_patch *el_patch_copy(el_workspace *space, const el_patch *patch);
-/* The sum, with one rounding where both have a neuron and none elsewhere. */
-el_patch *el_patch_add(el_workspace *space, const el_patch *a, const el_patch *b);
+/* The sum, with one rounding where both have a neuron and none elsewhere. It takes both over. */
+el_patch *el_patch_add(el_workspace *space, el_patch *a, el_patch *b);
 
 void el_patch_release(el_workspace *space, el_patch *patch);
 void el_patch_clear(const el_workspace *space, el_patch *patch);
@@ -71,6 +77,44 @@ static inline void el_patch_set(const el_workspace *space, el_patch *patch, size
 {
     el_store(space->kernel->type, patch->values, slot * space->lanes + lane, value);
 }
+
+/* A slot of zeros. */
+extern const char el_zero_slot[EL_SLOT_BYTES];
+
+/* The slot of each neuron of a node, or EL_NO_SLOT, in scratch memory. NULL when that runs out. */
+uint32_t *el_patch_slots(el_workspace *space, const el_patch *patch, size_t size, el_scratch which);
+
+/* The values of a neuron, or zeros if the patch lacks it. Neurons are asked for in ascending
+ * order, and *cursor starts as 0. */
+static inline const void *el_patch_next(const el_workspace *space, const el_patch *patch,
+                                        size_t *cursor, uint32_t neuron)
+{
+    while (*cursor < patch->count && patch->neurons[*cursor] < neuron)
+        ++*cursor;
+    return *cursor < patch->count && patch->neurons[*cursor] == neuron
+               ? el_slot(space, patch, *cursor)
+               : el_zero_slot;
+}
+
+/* Collects neurons of a node in any order, and then makes a zeroed patch of them. */
+typedef struct {
+    size_t size;
+    uint64_t *marks;
+    const bool *live; /* only these are taken; NULL for all */
+    uint32_t *slots;  /* afterwards: the slot of each neuron that was offered, or EL_NO_SLOT */
+} el_collector;
+
+/* It uses EL_SCRATCH_INDEX and EL_SCRATCH_RUNS. False when memory runs out. */
+bool el_collect_begin(el_workspace *space, el_collector *collector, size_t size, const bool *live);
+el_patch *el_collect_end(el_workspace *space, el_collector *collector);
+
+static inline void el_collect(el_collector *collector, uint32_t neuron)
+{
+    collector->marks[neuron / 64] |= (uint64_t)1 << neuron % 64;
+}
+
+/* The values of a neuron, or zeros if the patch lacks it. */
+const void *el_patch_values(const el_workspace *space, const el_patch *patch, uint32_t neuron);
 
 /* The slot of a neuron, or patch->count if the patch lacks it. */
 size_t el_patch_find(const el_patch *patch, uint32_t neuron);

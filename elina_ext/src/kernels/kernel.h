@@ -70,16 +70,32 @@ typedef struct {
 /* What `enclose` reads for each slot, rounded up, and what it sums for each output. */
 enum { EL_HI, EL_NEG_LO, EL_MAGNITUDE, EL_EXPOSURE, EL_SPREAD_COUNT };
 
+/* Which sum `concretise` bounds from above, for a row a and all t in a box. */
+typedef enum {
+    EL_GREATEST,  /* of a t */
+    EL_NEGATED,   /* of -a t */
+    EL_MAGNITUDES /* of |a| |t| */
+} el_sum;
+
+/* A matrix in compressed rows, and the slot of each column in some patch, or EL_NO_SLOT. */
+typedef struct {
+    const uint32_t *starts, *columns;
+    const void *weights;
+    const uint32_t *slots; /* NULL if each column is its own slot */
+} el_compressed;
+
+#define EL_NO_SLOT UINT32_MAX
+
 /* The fields of a polygon round an activation's graph: its interval, the useful slopes of a line
- * below and above it, and then -x and y of each vertex. */
+ * below and above it, and then -x and y of each vertex. A factor has the interval alone. */
 enum {
-    EL_HULL_LO,
-    EL_HULL_HI,
+    EL_POLYGON_LO,
+    EL_POLYGON_HI,
     EL_BELOW_LEAST,
     EL_BELOW_MOST,
     EL_ABOVE_LEAST,
     EL_ABOVE_MOST,
-    EL_HULL_VERTICES
+    EL_POLYGON_VERTICES
 };
 
 /* Each field is one number, or one slot if the lanes have polygons of their own. */
@@ -89,28 +105,53 @@ typedef struct {
     bool per_lane;
 } el_polygon;
 
-/* The slots that the optimiser keeps for one neuron: what it tunes, then the running mean and the
- * scale of two gradients, the neuron's last coefficient, and the running mean of its input. */
+/* The slots that the optimiser keeps for one unit. */
 enum {
-    EL_SLOPE_BELOW,
-    EL_SLOPE_ABOVE,
-    EL_MULTIPLIER,
+    EL_ALPHA_BELOW, /* an activation's slope below; for a factor, its share in each term's alpha */
+    EL_ALPHA_ABOVE,
+    EL_BETA, /* the multiplier of the bounds on the unit's source neuron */
     EL_TUNED_COUNT,
-    EL_SLOPE_DRIFT = EL_TUNED_COUNT,
-    EL_SLOPE_SCALE,
-    EL_MULTIPLIER_DRIFT,
-    EL_MULTIPLIER_SCALE,
-    EL_COEFFICIENT,
-    EL_POSITION,
-    EL_DIAL_COUNT
+    EL_BEST = EL_TUNED_COUNT, /* the same three at the best step so far */
+    EL_ALPHA_MEAN = EL_BEST + EL_TUNED_COUNT, /* a gradient's running mean, and its scale */
+    EL_ALPHA_SCALE,
+    EL_BETA_MEAN,
+    EL_BETA_SCALE,
+    EL_WEIGHT,   /* an activation's last coefficient; how far a factor's row can tilt */
+    EL_POSITION, /* the running mean of the source neuron */
+    EL_PARAMETER_COUNT
 };
 
-/* How far one step of the optimiser goes. */
+/* A slot that need not be aligned. */
+typedef union {
+    float single[EL_MAX_LANES];
+    double wide[EL_MAX_LANES / 2];
+} el_lanes;
+
+/* One step of the optimiser. */
 typedef struct {
-    double slope, multiplier; /* shares of the useful slopes, and of a typical coefficient */
-    double momentum;          /* the weight of the past in the mean of a gradient */
-    double memory;            /* likewise in the mean of the input */
+    double alpha, beta; /* shares of the useful slopes, and of a typical coefficient */
+    double momentum;    /* the weight of the past in the mean of a gradient */
+    double memory;      /* likewise in the mean of the position */
+    el_lanes boldness;  /* each lane's own factor on the first two */
+    el_lanes improved;  /* positive in the lanes whose last walk was their best */
 } el_pace;
+
+/* One entry of a factor of a tuned product. */
+typedef struct {
+    el_polygon range;
+    void *parameters;
+    const void *value; /* of its neuron, for follow_product */
+    void *work;        /* EL_ENTRY_SLOTS slots; the first gets its row from tune_product */
+} el_entry;
+
+enum { EL_ENTRY_SLOTS = 7 };
+
+/* One product of matrices. The slots of the result are NULL where no row uses it. */
+typedef struct {
+    size_t rows, inner, columns;
+    const el_entry *left, *right; /* [rows][inner] and [inner][columns] */
+    void *const *results;         /* [rows][columns] */
+} el_matrices;
 
 typedef struct {
     const char *name;
@@ -128,10 +169,37 @@ typedef struct {
      * sums[j] this adds upper bounds on the sums of w x, -w x, |w| magnitude and |w| exposure. */
     void (*enclose)(const el_terms *terms, size_t count, double (*sums)[EL_SPREAD_COUNT]);
 
-    /* Adds to constant[lane] an upper bound on the sum of values[s][lane] * t[s], for all t[s] in
-     * ranges[neurons[s]], or ranges[s] if neurons is NULL. If `negate`, of minus that sum. */
-    void (*settle)(size_t lanes, size_t count, const uint32_t *neurons, const void *values,
-                   const el_itv *ranges, bool negate, double *constant);
+    /* out += the sum of weights[t] * slots[t], for t < count. It rounds as `product` does. */
+    void (*combine)(size_t lanes, size_t count, const void *const *slots, const void *weights,
+                    void *out);
+
+    /* For the rows `neurons` of a matrix. The first adds in[s] times each weight of row s to the
+     * slot of its column. The second sets out[s] to the sum of those weights times those slots.
+     * Columns with no slot are left out. Both round as `product` does. */
+    void (*scatter)(size_t lanes, size_t count, const uint32_t *neurons,
+                    const el_compressed *matrix, const void *in, void *out);
+    void (*gather)(size_t lanes, size_t count, const uint32_t *neurons, const el_compressed *matrix,
+                   const void *in, void *out);
+
+    /* out[s] = in[s] * weights[neurons[s]], with one rounding. `out` may be `in`. */
+    void (*rescale)(size_t lanes, size_t count, const uint32_t *neurons, const void *weights,
+                    const void *in, void *out);
+
+    /* out = a + b, for `count` numbers, a multiple of the width. `out` may be either. */
+    void (*add)(size_t count, const void *a, const void *b, void *out);
+
+    /* For one slot: out += a * b. */
+    void (*add_product)(size_t lanes, const void *a, const void *b, void *out);
+
+    /* out[s] += offsets[neurons[s]], in every lane. */
+    void (*shift)(size_t lanes, size_t count, const uint32_t *neurons, const double *offsets,
+                  void *out);
+
+    /* Adds to constant[lane] an upper bound on `sum`, where a is values[s][lane] and t is in
+     * ranges[neurons[s]], or in ranges[s] if neurons is NULL, or in [-1, 1] if ranges is. Ends may
+     * be infinite outward, and count for nothing where a is zero. */
+    void (*concretise)(size_t lanes, size_t count, const uint32_t *neurons, const void *values,
+                       const el_itv *ranges, el_sum sum, double *constant);
 
     /* out[s] = in[s] times slopes[neurons[s]].hi where it is positive, and .lo elsewhere, with one
      * rounding. The slopes are numbers of the kernel's type. `out` may be `in`. */
@@ -141,17 +209,23 @@ typedef struct {
     /* For one slot: out += in times slopes.hi where it is positive, and .lo elsewhere. */
     void (*add_scaled)(size_t lanes, const void *in, el_itv slopes, void *out);
 
-    /* For one slot of rows a: chooses out = a * slope + multiplier from the dials, and adds to the
-     * slot `sum` an upper bound on a y - out x over the polygon's vertices, whatever the dials. */
-    void (*steer)(size_t lanes, el_polygon polygon, const void *dials, const void *a, void *out,
-                  void *sum);
+    /* For one slot of rows a: chooses out = a * alpha + beta, and adds to the slot `sum` an upper
+     * bound on a y - out x over the polygon's vertices, whatever the parameters. */
+    void (*tune_polygon)(size_t lanes, el_polygon polygon, const void *parameters, const void *a,
+                         void *out, void *sum);
 
-    /* The forward pass that gives the gradients; no bound depends on it. Each replaces a slot of
-     * rows by the value at x of the line that those rows used. The second also turns the dials. */
+    /* For rows a over the results z: chooses a row b for each entry x, and adds to `constant` an
+     * upper bound on a . z - b . x + spare |b| . |x| over the entries' ranges, whatever the
+     * parameters, but for the rounding that operators/product.c charges. */
+    void (*tune_product)(size_t lanes, const el_matrices *matrices, double spare, double *constant);
+
+    /* The forward pass that gives the gradients; no bound depends on it. Each replaces rows by the
+     * value of the line or plane that those rows used. The last two also take a step. */
     void (*follow_lines)(size_t lanes, const void *x_below, const void *x_above, el_itv slopes,
-                         el_itv cuts, void *rows);
-    void (*follow_dials)(size_t lanes, el_polygon polygon, void *dials, const void *x,
-                         const void *typical, const el_pace *pace, void *rows);
+                         el_itv intercepts, void *rows);
+    void (*follow_polygon)(size_t lanes, el_polygon polygon, void *parameters, const void *x,
+                           const void *typical, const el_pace *pace, void *rows);
+    void (*follow_product)(size_t lanes, const el_matrices *matrices, const el_pace *pace);
 
     /* Conversions of `count` numbers, a multiple of the width. */
     void (*widen)(size_t count, const void *in, double *out);

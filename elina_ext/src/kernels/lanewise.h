@@ -3,7 +3,7 @@
  * They split a value a into plus = max(a, 0) and minus = plus - a. Both are exact, neither is
  * negative and one is zero, so an upper bound on a * t is plus * hi + minus * (-lo). */
 
-enum { SETTLED = 128 }; /* slots that `settle` adds up before it moves the sum to a double */
+enum { CONCRETISED = 128 }; /* slots that are added up before the sum moves to a double */
 
 static TARGET void widen(size_t count, const void *in, double *out)
 {
@@ -17,9 +17,9 @@ static TARGET void narrow(size_t count, const double *in, void *out)
         ((real *)out)[i] = (real)in[i];
 }
 
-/* `settle` for `vectors` vectors of each slot, with each range given as hi and -lo. */
-UNROLLED void settle_strip(const int vectors, size_t pitch, size_t count, const vec *values,
-                           const real *hi, const real *neg_lo, double *constant)
+/* `concretise` for `vectors` vectors of each slot, with each range given as hi and -lo. */
+UNROLLED void concretise_strip(const int vectors, size_t pitch, size_t count, const vec *values,
+                               const real *hi, const real *neg_lo, double *constant)
 {
     const vec zero = vec_splat(0);
     vec up[STRIP], up_too[STRIP];
@@ -44,27 +44,75 @@ UNROLLED void settle_strip(const int vectors, size_t pitch, size_t count, const 
         constant[lane] += total.lanes[lane];
 }
 
-static TARGET void settle(size_t lanes, size_t count, const uint32_t *neurons, const void *values,
-                          const el_itv *ranges, bool negate, double *constant)
+/* Charges the lanes that meet an infinite end, and sets that end to zero for the others. */
+static TARGET void take_infinite(size_t lanes, size_t count, const real *values, real *ends,
+                                 real sign, double *constant)
+{
+    for (size_t s = 0; s < count; s++) {
+        if (ends[s] < INFINITY)
+            continue;
+        for (size_t lane = 0; lane < lanes; lane++)
+            if (!(sign * values[s * lanes + lane] <= 0))
+                constant[lane] = INFINITY;
+        ends[s] = 0;
+    }
+}
+
+static TARGET void concretise(size_t lanes, size_t count, const uint32_t *neurons,
+                              const void *values, const el_itv *ranges, el_sum sum,
+                              double *constant)
 {
     size_t pitch = lanes / WIDTH;
-    for (size_t first = 0; first < count; first += SETTLED) {
-        size_t slots = count - first < SETTLED ? count - first : SETTLED;
-        real ends[2][SETTLED];
+    for (size_t first = 0; first < count; first += CONCRETISED) {
+        size_t slots = count - first < CONCRETISED ? count - first : CONCRETISED;
+        real ends[2][CONCRETISED];
         for (size_t s = 0; s < slots; s++) {
-            el_itv range = ranges[neurons ? neurons[first + s] : first + s];
+            el_itv range = ranges ? ranges[neurons ? neurons[first + s] : first + s]
+                                  : (el_itv){-1, 1};
             ends[0][s] = (real)range.hi;
             ends[1][s] = (real)-range.lo;
         }
-        const real *hi = ends[negate], *neg_lo = ends[!negate];
+        for (size_t s = 0; sum == EL_MAGNITUDES && s < slots; s++)
+            ends[0][s] = ends[1][s] = ends[0][s] > ends[1][s] ? ends[0][s] : ends[1][s];
+        real *hi = ends[sum == EL_NEGATED], *neg_lo = ends[sum != EL_NEGATED];
         const vec *in = (const vec *)values + first * pitch;
+        int infinite = 0;
+        for (size_t s = 0; s < slots; s++)
+            infinite |= (hi[s] == INFINITY) | (neg_lo[s] == INFINITY);
+        if (infinite) {
+            take_infinite(lanes, slots, (const real *)in, hi, 1, constant);
+            take_infinite(lanes, slots, (const real *)in, neg_lo, -1, constant);
+        }
         size_t v = 0;
         for (; v + STRIP <= pitch; v += STRIP)
-            settle_strip(STRIP, pitch, slots, in + v, hi, neg_lo, constant + v * WIDTH);
+            concretise_strip(STRIP, pitch, slots, in + v, hi, neg_lo, constant + v * WIDTH);
         for (; v + 2 <= pitch; v += 2)
-            settle_strip(2, pitch, slots, in + v, hi, neg_lo, constant + v * WIDTH);
+            concretise_strip(2, pitch, slots, in + v, hi, neg_lo, constant + v * WIDTH);
         if (v < pitch)
-            settle_strip(1, pitch, slots, in + v, hi, neg_lo, constant + v * WIDTH);
+            concretise_strip(1, pitch, slots, in + v, hi, neg_lo, constant + v * WIDTH);
+    }
+}
+
+static TARGET void add(size_t count, const void *a, const void *b, void *out)
+{
+    for (size_t v = 0; v < count / WIDTH; v++)
+        ((vec *)out)[v] = ((const vec *)a)[v] + ((const vec *)b)[v];
+}
+
+static TARGET void add_product(size_t lanes, const void *a, const void *b, void *out)
+{
+    for (size_t v = 0; v < lanes / WIDTH; v++)
+        ((vec *)out)[v] = vec_fma(((const vec *)a)[v], ((const vec *)b)[v], ((vec *)out)[v]);
+}
+
+static TARGET void shift(size_t lanes, size_t count, const uint32_t *neurons, const double *offsets,
+                         void *out)
+{
+    vec *to = out;
+    for (size_t s = 0; s < count; s++) {
+        vec offset = vec_splat((real)offsets[neurons[s]]);
+        for (size_t v = 0; v < lanes / WIDTH; v++)
+            *to++ += offset;
     }
 }
 

@@ -2,6 +2,7 @@
  * operations, STRIP (the vectors that a tile of the product spans), KERNEL, NAME and TARGET. */
 
 #include <math.h>
+#include <string.h>
 
 enum { WIDTH = sizeof(vec) / sizeof(real) };
 
@@ -10,7 +11,9 @@ enum { WIDTH = sizeof(vec) / sizeof(real) };
 
 #include "kernels/lanewise.h"
 #include "kernels/product.h"
-#include "kernels/steering.h"
+#include "kernels/sparse.h"
+#include "kernels/tuned_polygon.h"
+#include "kernels/tuned_product.h"
 
 const el_kernel KERNEL = {
     .name = NAME,
@@ -19,12 +22,21 @@ const el_kernel KERNEL = {
     .max_lanes = EL_SLOT_BYTES / sizeof(real),
     .product = product,
     .enclose = enclose,
-    .settle = settle,
+    .combine = combine,
+    .scatter = scatter,
+    .gather = gather,
+    .rescale = rescale,
+    .add = add,
+    .add_product = add_product,
+    .shift = shift,
+    .concretise = concretise,
     .scale = scale,
     .add_scaled = add_scaled,
-    .steer = steer,
+    .tune_polygon = tune_polygon,
+    .tune_product = tune_product,
     .follow_lines = follow_lines,
-    .follow_dials = follow_dials,
+    .follow_polygon = follow_polygon,
+    .follow_product = follow_product,
     .widen = widen,
     .narrow = narrow,
 };

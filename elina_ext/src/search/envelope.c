@@ -10,36 +10,43 @@
  * Each step takes the order that is tightest at a point t, which gives a plane above the clause's
  * bound, and moves t uphill. A sum of such planes that is negative on the box proves the clause.
  * As t >= 0, rounding any coefficient up keeps a plane above. */
+#include "search/envelope.h"
+
 #include "domains/blocks.h"
-#include "search/search.h"
 
 #include <fenv.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_FAN_IN = 32, FIRST_EPOCH = 32, LAST_EPOCH = 1024 };
+/* A roof gains little on a hinge that reads more inputs, and sorting them costs more. */
+enum { MAX_FAN_IN = 32 };
+/* Steps in the first and the last epoch. What 2,000 steps do not prove is left to branching. */
+enum { FIRST_EPOCH = 32, LAST_EPOCH = 1024 };
+/* The first step, as a share of the box. */
+static const double PACE = 0.3;
 
 typedef struct {
     uint32_t input;
     double slope;
 } term;
 
-/* A term of the bound: max(cut + terms . t, 0) if convex, and otherwise min of the same. */
+/* A term of the bound: max(intercept + terms . t, 0) if convex, and otherwise min of the same. */
 typedef struct {
     bool convex;
-    double cut;
+    double intercept;
     size_t count;
     term *terms;
 } hinge;
 
-/* cut + slopes . t */
+/* intercept + slopes . t */
 typedef struct {
-    double cut, *slopes;
+    double intercept, *slopes;
 } plane;
 
 typedef struct {
-    const el_analysis *analysis;
-    size_t node, inputs; /* the activation, and the size of the box that its source reads */
+    el_analysis *analysis;
+    size_t node, affine; /* the activation, and its source */
+    size_t inputs;       /* the size of the box that this reads */
     const el_itv *box;
     plane base;
     hinge *hinges;
@@ -48,7 +55,7 @@ typedef struct {
 } bound;
 
 /* Bounds factor * (weights . x + z) from above by a plane in t, for z in `offset`. The slopes go to
- * terms[].slope, and the cut is returned. */
+ * terms[].slope, and the intercept is returned. */
 static double scaled(const bound *b, el_itv factor, el_itv offset, size_t count,
                      const term *weights, term *terms)
 {
@@ -67,24 +74,26 @@ static double scaled(const bound *b, el_itv factor, el_itv offset, size_t count,
 static void add_neuron(bound *b, uint32_t neuron, double a, size_t count, const term *weights)
 {
     const el_node *node = b->analysis->network->nodes[b->node];
-    const el_layer *layer = &b->analysis->layers[b->node],
-                   *source = &b->analysis->layers[node->source];
-    el_function f = el_node_function(node, neuron);
-    el_itv domain = source->bounds[neuron], offset = source->cuts[neuron];
+    const el_layer *source = &b->analysis->layers[b->affine];
+    el_function f = node->op->function(node, neuron);
+    el_itv domain = source->bounds[neuron], offset = source->intercepts[neuron];
     el_line lines[2];
     bool bends = el_hinge(f, domain, lines);
-    double error = el_activation_error(b->analysis, node, neuron, domain);
-    for (int k = 0; bends && k < 2; k++)
-        lines[k].intercept = a > 0 ? lines[k].intercept + error
-                                   : -(error - el_intercepts(f, lines[k].slope, domain).lo);
-    if (!bends)
-        lines[0] = a > 0 ? (el_line){layer->slopes[neuron].hi, layer->cuts[neuron].hi}
-                         : (el_line){layer->slopes[neuron].lo, layer->cuts[neuron].lo};
+    double error =
+        b->analysis->options.float32_runtime ? node->op->runtime_error(node, neuron, domain) : 0;
+    for (int k = 0; bends && !(a > 0) && k < 2; k++)
+        lines[k].intercept = el_intercepts(f, lines[k].slope, domain).lo;
+    if (!bends) {
+        el_relaxation relaxed = el_relax(f, 0, domain);
+        lines[0] = a > 0 ? relaxed.above : relaxed.below;
+    }
+    for (int k = 0; k <= bends; k++)
+        lines[k].intercept = a > 0 ? lines[k].intercept + error : -(error - lines[k].intercept);
 
     term first[MAX_FAN_IN];
-    double cut = scaled(b, el_itv_product(a, lines[0].slope), offset, count, weights, first) +
+    double intercept = scaled(b, el_itv_product(a, lines[0].slope), offset, count, weights, first) +
                  a * lines[0].intercept;
-    b->base.cut += cut;
+    b->base.intercept += intercept;
     for (size_t i = 0; i < count; i++)
         b->base.slopes[first[i].input] += first[i].slope;
     if (!bends)
@@ -92,29 +101,33 @@ static void add_neuron(bound *b, uint32_t neuron, double a, size_t count, const 
     hinge *h = &b->hinges[b->hinge_count];
     *h = (hinge){.convex = a > 0,
                  .count = count,
-                 .terms = b->terms +
-                          b->hinge_count++ * b->analysis->network->nodes[node->source]->fan_in};
-    h->cut = scaled(b, el_itv_product(a, lines[1].slope), offset, count, weights, h->terms) +
-             a * lines[1].intercept - cut;
+                 .terms =
+                     b->terms + b->hinge_count++ * b->analysis->network->nodes[b->affine]->fan_in};
+    h->intercept = scaled(b, el_itv_product(a, lines[1].slope), offset, count, weights, h->terms) +
+             a * lines[1].intercept - intercept;
     for (size_t i = 0; i < count; i++)
         h->terms[i].slope -= first[i].slope;
 }
 
-/* Adds the neurons of one block. Unit rows through the affine node give their weights exactly. */
+/* Adds the neurons of one block. A row through the affine node gives a neuron's weights rounded up,
+ * and minus that row gives them rounded down. *exact is cleared unless the two agree. */
 static el_status add_block(bound *b, el_workspace *space, size_t count, const uint32_t *neurons,
-                           const double *coefficients)
+                           const double *coefficients, bool *exact)
 {
-    const el_network *network = b->analysis->network;
-    const el_node *affine = network->nodes[network->nodes[b->node]->source];
-    el_workspace_reset(space, count);
-    el_patch *units = el_unit_rows(space, neurons, count, false);
-    el_patch *rows = units ? el_linear_back(space, affine, units, NULL) : NULL;
+    el_site site = el_site_of(b->analysis, b->affine, space, EL_NONE);
+    el_workspace_reset(space, 2 * count);
+    el_patch *units = el_unit_rows(space, neurons, count, true), *rows = NULL;
+    if (units)
+        site.node->op->backward(&site, units, &rows, NULL);
     for (size_t lane = 0; rows && lane < count; lane++) {
         term weights[MAX_FAN_IN];
         size_t used = 0;
-        for (size_t s = 0; s < rows->count; s++)
-            if (el_patch_get(space, rows, s, lane) != 0)
-                weights[used++] = (term){rows->neurons[s], el_patch_get(space, rows, s, lane)};
+        for (size_t s = 0; s < rows->count; s++) {
+            double weight = el_patch_get(space, rows, s, lane);
+            *exact &= weight == -el_patch_get(space, rows, s, count + lane);
+            if (weight != 0)
+                weights[used++] = (term){rows->neurons[s], weight};
+        }
         add_neuron(b, neurons[lane], coefficients[lane], used, weights);
     }
     return rows ? EL_OK : EL_ERROR_MEMORY;
@@ -125,7 +138,7 @@ static el_status add_block(bound *b, el_workspace *space, size_t count, const ui
 static void add_roof(plane *p, const hinge *h, const double *t)
 {
     term sorted[MAX_FAN_IN];
-    double heights[MAX_FAN_IN], sum = h->cut;
+    double heights[MAX_FAN_IN], sum = h->intercept;
     for (size_t i = 0; i < h->count; i++) {
         term next = h->terms[i];
         double height = next.slope < 0 ? 1 - t[next.input] : t[next.input];
@@ -138,11 +151,11 @@ static void add_roof(plane *p, const hinge *h, const double *t)
         sorted[at] = next;
         sum += el_lesser(next.slope, 0);
     }
-    p->cut += el_greater(sum, 0);
+    p->intercept += el_greater(sum, 0);
     for (size_t i = 0; i < h->count; i++) {
         sum += fabs(sorted[i].slope);
         double rise = el_itv_clamp((el_itv){0, fabs(sorted[i].slope)}, sum);
-        p->cut += sorted[i].slope < 0 ? rise : 0;
+        p->intercept += sorted[i].slope < 0 ? rise : 0;
         p->slopes[sorted[i].input] += sorted[i].slope < 0 ? -rise : rise;
     }
 }
@@ -150,21 +163,21 @@ static void add_roof(plane *p, const hinge *h, const double *t)
 /* Sets `p` to a plane above the bound, the lowest at t, and returns about its height there. */
 static double touch(const bound *b, const double *t, plane *p)
 {
-    p->cut = b->base.cut;
+    p->intercept = b->base.intercept;
     memcpy(p->slopes, b->base.slopes, b->inputs * sizeof *p->slopes);
     for (const hinge *h = b->hinges; h < b->hinges + b->hinge_count; h++) {
         if (h->convex) {
             add_roof(p, h, t);
             continue;
         }
-        double height = h->cut;
+        double height = h->intercept;
         for (size_t i = 0; i < h->count; i++)
             height += h->terms[i].slope * t[h->terms[i].input];
-        p->cut += height < 0 ? h->cut : 0;
+        p->intercept += height < 0 ? h->intercept : 0;
         for (size_t i = 0; height < 0 && i < h->count; i++)
             p->slopes[h->terms[i].input] += h->terms[i].slope;
     }
-    double height = p->cut;
+    double height = p->intercept;
     for (size_t i = 0; i < b->inputs; i++)
         height += p->slopes[i] * t[i];
     return height;
@@ -179,18 +192,18 @@ static bool climb(const bound *b, double *memory)
     for (size_t i = 0; i < b->inputs; i++)
         t[i] = 0.5;
     for (size_t epoch = FIRST_EPOCH; epoch <= LAST_EPOCH; epoch *= 2) {
-        sum.cut = 0;
+        sum.intercept = 0;
         memset(sum.slopes, 0, b->inputs * sizeof *sum.slopes);
         for (size_t step = 0; step < epoch; step++) {
             if (!(touch(b, t, &p) < 0) || el_stop_reached(b->analysis->options.stop))
                 return false;
-            double greatest = sum.cut += p.cut;
+            double greatest = sum.intercept += p.intercept;
             for (size_t i = 0; i < b->inputs; i++) {
                 sum.slopes[i] += p.slopes[i];
                 greatest += el_greater(0, sum.slopes[i]);
                 squares[i] += p.slopes[i] * p.slopes[i];
                 t[i] = el_itv_clamp((el_itv){0, 1},
-                                    t[i] + 0.3 * p.slopes[i] / sqrt(squares[i] + 0x1p-900));
+                                    t[i] + PACE * p.slopes[i] / sqrt(squares[i] + 0x1p-900));
             }
             if (greatest < 0)
                 return !fetestexcept(FE_OVERFLOW | FE_INVALID);
@@ -199,57 +212,63 @@ static bool climb(const bound *b, double *memory)
     return false;
 }
 
-/* The first activation that reads a convolution of the box with few terms, or EL_NONE. */
+/* The first activation that reads an affine map of a box with several terms, but few; or EL_NONE.
+ */
 static size_t first_layer(const el_network *network)
 {
     for (size_t n = 1; n < network->count; n++) {
-        const el_node *source = network->nodes[network->nodes[n]->source];
-        if (network->nodes[n]->kind == EL_ACTIVATION && source->kind == EL_CONV &&
-            source->box_is_best && source->fan_in <= MAX_FAN_IN)
+        const el_node *source = network->nodes[network->nodes[n]->sources[0]];
+        if (network->nodes[n]->op->function && source->op && source->box_is_best &&
+            !source->rescales && source->fan_in <= MAX_FAN_IN)
             return n;
     }
     return EL_NONE;
 }
 
 /* Builds the bound from lane 0 of a walk that stopped at the activation. */
-static el_status gather(bound *b, const el_walker *walker)
+static el_status gather(bound *b, const el_walk *walk, bool *exact)
 {
-    const el_patch *rows = walker->rows[b->node];
-    el_workspace space = {.kernel = walker->space.kernel};
+    const el_patch *rows = walk->rows[b->node];
+    el_workspace space = {.kernel = walk->space->kernel};
+    size_t most = space.kernel->max_lanes / 2;
     el_status status = EL_OK;
-    b->base.cut = walker->constant[0];
-    for (size_t first = 0; status == EL_OK && first < rows->count;
-         first += space.kernel->max_lanes) {
-        size_t count = rows->count - first < space.kernel->max_lanes ? rows->count - first
-                                                                     : space.kernel->max_lanes;
+    b->base.intercept = walk->constants.upper[0];
+    for (size_t first = 0; status == EL_OK && first < rows->count; first += most) {
+        size_t count = rows->count - first < most ? rows->count - first : most;
         double coefficients[EL_MAX_LANES];
         for (size_t s = 0; s < count; s++)
-            coefficients[s] = el_patch_get(&walker->space, rows, first + s, 0);
-        status = add_block(b, &space, count, rows->neurons + first, coefficients);
+            coefficients[s] = el_patch_get(walk->space, rows, first + s, 0);
+        status = add_block(b, &space, count, rows->neurons + first, coefficients, exact);
     }
     el_workspace_free(&space);
     return status;
 }
 
-el_status el_try_envelope(el_search_state *search, bool *proved)
+el_status el_try_envelope(el_problem *problem, bool *proved)
 {
-    const el_network *network = search->network;
-    el_ascent *ascent = &search->ascents[0];
-    bound b = {.analysis = search->analysis, .node = first_layer(network)};
+    const el_network *network = problem->network;
+    el_walk *walk = &problem->optimisers[0].walk;
+    bound b = {.analysis = problem->analysis, .node = first_layer(network)};
     if (b.node == EL_NONE)
         return EL_OK;
-    el_status status = el_ascent_walk(ascent, b.node);
-    const el_patch *rows = ascent->walker->rows[b.node];
-    if (status != EL_OK || !rows || !isfinite(ascent->walker->constant[0]))
+    b.affine = network->nodes[b.node]->sources[0];
+    const el_node *affine = network->nodes[b.affine];
+    const el_layer *box = &problem->analysis->layers[affine->sources[0]];
+    el_status status = el_optimiser_start_walk(&problem->optimisers[0]);
+    if (status == EL_OK)
+        status = el_walk_run(walk, b.node);
+    const el_patch *rows = walk->rows[b.node];
+    if (status != EL_OK || !rows || !isfinite(walk->constants.upper[0]) || box->unbounded ||
+        problem->analysis->layers[b.affine].unbounded)
         return status;
-    const el_node *affine = network->nodes[network->nodes[b.node]->source];
-    b.inputs = affine->source_size;
-    b.box = search->analysis->layers[affine->source].bounds;
+    b.inputs = affine->source_sizes[0];
+    b.box = box->bounds;
     b.hinges = calloc(rows->count + 1, sizeof *b.hinges);
     b.terms = calloc(rows->count * affine->fan_in + 1, sizeof *b.terms);
     b.base.slopes = calloc(5 * b.inputs, sizeof(double));
-    status = b.hinges && b.terms && b.base.slopes ? gather(&b, ascent->walker) : EL_ERROR_MEMORY;
-    *proved = status == EL_OK && b.hinge_count && climb(&b, b.base.slopes + b.inputs);
+    bool exact = true;
+    status = b.hinges && b.terms && b.base.slopes ? gather(&b, walk, &exact) : EL_ERROR_MEMORY;
+    *proved = status == EL_OK && exact && b.hinge_count && climb(&b, b.base.slopes + b.inputs);
     free(b.hinges);
     free(b.terms);
     free(b.base.slopes);

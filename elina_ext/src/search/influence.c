@@ -1,105 +1,93 @@
 #include "search/influence.h"
 
 #include "domains/blocks.h"
+#include "domains/walk.h"
 
-/* The inputs that vary, one to a lane. */
+#include <stdlib.h>
+
+/* The coordinates that vary, one to a lane. */
 typedef struct {
-    size_t count, inputs[EL_MAX_WIDTH];
+    size_t count, coordinates[EL_MAX_LANES];
     double *scores;
+    const el_workspace *space;
+    const el_patch *moves[EL_MAX_SOURCES]; /* how far each moves the sources of the node in hand */
 } lanes;
 
-/* Adds factor times one neuron of `source`, if it has that neuron, to a slot. */
-static void add_from(const el_workspace *space, const el_patch *source, uint32_t neuron,
-                     double factor, void *slot)
+static void share_out(void *context, el_reading reading, double cost)
 {
-    size_t from = el_patch_find(source, neuron);
-    if (from < source->count)
-        space->kernel->add_scaled(space->lanes, el_slot(space, source, from),
-                                  (el_itv){factor, factor}, slot);
-}
-
-static void share_out(const el_workspace *space, const lanes *varying, const el_patch *source,
-                      uint32_t neuron, double blame)
-{
-    size_t from = el_patch_find(source, neuron);
-    double total = 0;
-    for (size_t lane = 0; from < source->count && lane < varying->count; lane++)
-        total += fabs(el_patch_get(space, source, from, lane));
+    const lanes *varying = context;
+    if (!(cost > 0 && cost < INFINITY))
+        return;
+    double moves[EL_MAX_LANES], total = 0;
+    varying->space->kernel->widen(
+        varying->space->lanes,
+        el_patch_values(varying->space, varying->moves[reading.source], reading.neuron), moves);
+    for (size_t lane = 0; lane < varying->count; lane++)
+        total += fabs(moves[lane]);
     for (size_t lane = 0; total > 0 && lane < varying->count; lane++)
-        varying->scores[varying->inputs[lane]] +=
-            blame * fabs(el_patch_get(space, source, from, lane)) / total;
+        varying->scores[varying->coordinates[lane]] += cost / total * fabs(moves[lane]);
 }
 
-/* Replaces the row over a node without weights by how far each input moves that node. */
-static void pass_unweighted(el_walker *walker, size_t index, const lanes *varying)
+/* Sets each lane to the change of the inputs along one coordinate, through the middle of the box.
+ */
+static el_status move_inputs(const el_region *region, const el_itv *box, const lanes *varying,
+                             el_patch *inputs)
 {
-    const el_workspace *space = &walker->space;
-    const el_node *node = walker->analysis->network->nodes[index];
-    const el_layer *layer = &walker->analysis->layers[index];
-    const el_itv *x = walker->analysis->layers[node->source].bounds;
-    const el_patch *source = walker->rows[node->source];
-    el_patch *rows = walker->rows[index];
-    for (size_t s = 0; node->kind != EL_SUM && s < rows->count; s++) {
-        uint32_t i = rows->neurons[s];
-        el_carriers on = node->kind == EL_MAX ? layer->carriers[i] : (el_carriers){i, i};
-        if (on.below == on.above && layer->slopes[i].lo == layer->slopes[i].hi &&
-            layer->cuts[i].lo == layer->cuts[i].hi)
-            continue;
-        double gap = layer->cuts[i].hi - layer->cuts[i].lo +
-                     layer->slopes[i].hi * (x[on.above].lo + x[on.above].hi) / 2 -
-                     layer->slopes[i].lo * (x[on.below].lo + x[on.below].hi) / 2;
-        share_out(space, varying, source, on.above, fabs(el_patch_get(space, rows, s, 0) * gap));
+    double *point = malloc((region->dimension + 2 * region->inputs) * sizeof *point);
+    if (!point)
+        return EL_ERROR_MEMORY;
+    double *from = point + region->dimension, *to = from + region->inputs;
+    for (size_t i = 0; i < region->dimension; i++)
+        point[i] = el_itv_middle(box[i]);
+    el_patch_clear(varying->space, inputs);
+    for (size_t lane = 0; lane < varying->count; lane++) {
+        size_t i = varying->coordinates[lane];
+        point[i] = box[i].lo;
+        el_place(region, point, from);
+        point[i] = box[i].hi;
+        el_place(region, point, to);
+        point[i] = el_itv_middle(box[i]);
+        for (size_t s = 0; s < inputs->count; s++)
+            el_patch_set(varying->space, inputs, s, lane,
+                         to[inputs->neurons[s]] - from[inputs->neurons[s]]);
     }
-    el_patch_clear(space, rows);
-    for (size_t s = 0; s < rows->count; s++) {
-        uint32_t i = rows->neurons[s];
-        void *slot = el_slot(space, rows, s);
-        if (node->kind == EL_SUM) {
-            add_from(space, source, i, 1, slot);
-            add_from(space, walker->rows[node->other], i, 1, slot);
-        } else {
-            add_from(space, source, node->kind == EL_MAX ? layer->carriers[i].above : i,
-                     layer->slopes[i].hi, slot);
-        }
-    }
+    free(point);
+    return EL_OK;
 }
 
-el_status el_add_influence(el_analysis *analysis, uint32_t neuron, const double *lower,
-                           const double *upper, double *scores)
+el_status el_add_influence(el_analysis *analysis, uint32_t neuron, const el_itv *box,
+                           double *scores)
 {
-    const el_network *network = analysis->network;
     lanes varying = {.scores = scores};
-    for (size_t i = 0; i < network->nodes[0]->size; i++) {
-        if (lower[i] == upper[i])
+    for (size_t i = 0; i < analysis->region->dimension; i++) {
+        if (box[i].lo == box[i].hi)
             continue;
-        if (varying.count == EL_MAX_WIDTH)
+        if (varying.count == analysis->kernel->max_lanes)
             return EL_OK;
-        varying.inputs[varying.count++] = i;
+        varying.coordinates[varying.count++] = i;
     }
-    el_walker *walker = &analysis->walkers[0];
-    el_workspace *space = &walker->space;
-    el_walk_begin(walker, network->count - 1, varying.count + !varying.count);
-    walker->record = true;
-    el_status status = el_walk_add(walker, walker->top, el_unit_rows(space, &neuron, 1, false));
+    if (varying.count < 2)
+        return EL_OK;
+    el_walk walk;
+    el_walk_begin(&walk, analysis, 0, el_last_node(analysis->network), varying.count);
+    walk.record = true;
+    varying.space = walk.space;
+    el_status status = el_walk_add(&walk, walk.top, el_unit_rows(walk.space, &neuron, 1, false));
     if (status == EL_OK)
-        status = el_walk(walker, 0);
-    if (status != EL_OK)
-        return status;
-
-    el_patch *box = walker->rows[0];
-    el_patch_clear(space, box);
-    for (size_t lane = 0; lane < varying.count; lane++) {
-        size_t input = varying.inputs[lane], slot = el_patch_find(box, (uint32_t)input);
-        if (slot < box->count)
-            el_patch_set(space, box, slot, lane, upper[input] - lower[input]);
-    }
-    for (size_t index = 1; status == EL_OK && index < walker->top; index++) {
-        const el_node *node = network->nodes[index];
-        el_patch *rows = walker->rows[index];
-        if (rows && (node->kind == EL_CONV || node->kind == EL_SPARSE))
-            status = el_linear_forward(space, node, walker->rows[node->source], rows);
-        else if (rows)
-            pass_unweighted(walker, index, &varying);
+        status = el_walk_run(&walk, 0);
+    if (status == EL_OK)
+        status = move_inputs(analysis->region, box, &varying, walk.rows[0]);
+    for (size_t index = 1; status == EL_OK && index < walk.top; index++) {
+        el_patch *rows = walk.rows[index];
+        if (!rows)
+            continue;
+        el_site site = el_site_of(analysis, index, walk.space, EL_NONE);
+        for (size_t k = 0; k < site.node->source_count; k++)
+            varying.moves[k] = walk.rows[site.node->sources[k]];
+        for (size_t s = 0; site.node->op->blame && s < rows->count; s++)
+            site.node->op->blame(&site, rows->neurons[s], el_patch_get(walk.space, rows, s, 0),
+                                 share_out, &varying);
+        status = site.node->op->forward(&site, varying.moves, rows);
     }
     return status;
 }

@@ -1,239 +1,369 @@
-/* Branch and bound over neurons, one lane for each half of a split.
- *
- * A branch is the set of points at which each of its splits holds. Several neurons are tried for
- * the next split, side by side, and the one that lowers the bounds most is kept. The two halves of
- * a split share their end, so together they cover the branch. */
-#include "search/queue.h"
-#include "search/search.h"
+/* Every unstable neuron is scored. The best few are screened, each in one cheap pass, and only the
+ * winner's parts are optimised, from their parent's alpha and beta. */
+#include "search/neurons.h"
+
+#include "search/leaf.h"
 #include "support/parallel.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-enum { CANDIDATES = 2, STEPS = 10, HUNT_EVERY = 8 };
-static const double PACE = 0.08;
+enum {
+    CANDIDATES = 8,
+    HUNT_EVERY = 8, /* batches; their corners change slowly */
+    FAINT_DEPTH = 4 /* a bound that is within the noise by chance seldom stays so this long */
+};
+
+static const el_schedule SCREENING = {1, 0.08, 0.05, false}, FOR_A_PART = {10, 0.08, 0.05, true};
+
+/* The state of a leaf. */
+typedef struct {
+    size_t generation, epoch; /* of the units that it speaks of */
+    size_t faint;             /* how many branches in a row had a bound within the noise */
+    double boldness;
+    size_t candidate_count;
+    uint32_t candidates[CANDIDATES]; /* units, the most promising first */
+    double weights[];                /* of the clause's rows; then floats [unit][EL_TUNED_COUNT] */
+} leaf;
 
 typedef struct {
-    el_branch head; /* its urgency is the bound */
-    size_t candidate_count, candidates[CANDIDATES];
-    size_t split_count;
-    el_split *splits; /* at most one for a control */
-    double *weights;  /* on the rows of the clause */
-    float *tuned;     /* [control][EL_TUNED_COUNT] */
-} branch;
-
-typedef struct {
-    el_search_state *search;
+    el_problem *problem;
     el_clause clause;
-    size_t limit;
-    atomic_size_t expanded, batches;
+    double noise;
+    el_path *paths; /* one for each thread */
+    atomic_size_t batches;
 } task;
 
-/* One half of one candidate split of a branch. */
 typedef struct {
-    const branch *parent;
-    el_split added;
-} trial;
+    size_t unstable;
+    el_part whole, parts[EL_MAX_PARTS];
+} option;
 
-static const el_hull *hull_in(const el_controls *controls, const branch *b, size_t control)
+/* A branch and the lanes of its parts. With no option it is bounded again, in one lane. */
+typedef struct {
+    el_branch *branch;
+    const leaf *state; /* or NULL */
+    size_t lane, parts, option_count, chosen;
+    double cost; /* of the chosen option */
+    option options[CANDIDATES];
+} family;
+
+static float *tuned_of(const task *t, const leaf *state)
 {
-    for (size_t s = 0; s < b->split_count; s++)
-        if (b->splits[s].control == control)
-            return &b->splits[s].hull;
-    return &controls->all[control].hull;
+    return (float *)(state->weights + (t->clause.end - t->clause.first));
 }
 
-/* Chooses the controls that add most to the lane's bound, among those that can be split. */
-static void choose_candidates(el_ascent *ascent, size_t lane, branch *b)
+static const el_tuning *tuning_of(const el_units *units, size_t unit)
 {
-    const el_controls *controls = ascent->controls;
-    double blames[CANDIDATES];
-    for (size_t c = 0, s = 0; c < controls->count; c++) {
-        bool is_split = s < b->split_count && b->splits[s].control == c;
-        const el_hull *hull = is_split ? &b->splits[s++].hull : &controls->all[c].hull;
-        double a = el_ascent_dial(ascent, c, EL_COEFFICIENT, lane);
-        size_t at = b->candidate_count;
-        double bar = at == CANDIDATES ? blames[at - 1] : 0;
-        if (2 * fabs(a) * (a > 0 ? hull->gaps.hi : hull->gaps.lo) < bar)
+    return units->analysis->network->nodes[units->all[unit].node]->op->tuning;
+}
+
+/* What a split of a neuron should gain in a lane, or -1 if it has none or that is below `bar`.
+ * *best is the unit that gains most. */
+static double score(el_optimiser *optimiser, const el_path *path, size_t unstable, size_t lane,
+                    double bar, uint32_t *best)
+{
+    const el_units *units = optimiser->units;
+    const el_unstable *u = &units->unstable[unstable];
+    double total = 0, most = -1;
+    for (size_t at = u->first; at < u->end; at++) {
+        uint32_t unit = units->readers[at];
+        const el_unit_record *record = &units->all[unit];
+        if (!record->usable || record->shape.exact)
             continue;
-        double blame = el_ascent_blame(ascent, c, lane, hull);
-        if (!(blame >= bar) || !controls->all[c].usable ||
-            !(nextafter(hull->domain.lo, INFINITY) < hull->domain.hi) ||
-            el_is_affine(el_control_function(controls, c), hull->domain))
+        const el_shape *shape = path->is_split[unstable] ? el_shape_on(optimiser->shapes, units,
+                                                                       unit, path->parts[unstable])
+                                                         : &record->shape;
+        double weight = el_parameter(optimiser, unit, EL_WEIGHT, lane);
+        double reach = 2 * fabs(weight) * (weight > 0 ? shape->gaps.hi : shape->gaps.lo);
+        if (shape->exact || reach * (double)(u->end - u->first) < bar)
+            continue;
+        el_site site = el_unit_site(units, unit);
+        double gain = tuning_of(units, unit)
+                          ->gain(&site, record->index, shape, weight,
+                                 el_parameter(optimiser, unit, EL_POSITION, lane));
+        gain = el_greater(gain, 0);
+        total += gain;
+        *best = gain > most ? unit : *best;
+        most = el_greater(gain, most);
+    }
+    return most < 0 ? -1 : total;
+}
+
+static void choose_candidates(el_optimiser *optimiser, const el_path *path, size_t lane,
+                              leaf *state)
+{
+    double scores[CANDIDATES];
+    for (size_t unstable = 0; unstable < optimiser->units->unstable_count; unstable++) {
+        size_t at = state->candidate_count;
+        uint32_t unit = 0;
+        double bar = at == CANDIDATES ? scores[at - 1] : 0;
+        double gain = score(optimiser, path, unstable, lane, bar, &unit);
+        if (!(gain >= bar))
             continue;
         if (at == CANDIDATES)
             at--;
         else
-            b->candidate_count++;
-        for (; at > 0 && blames[at - 1] < blame; at--) {
-            blames[at] = blames[at - 1];
-            b->candidates[at] = b->candidates[at - 1];
+            state->candidate_count++;
+        for (; at > 0 && scores[at - 1] < gain; at--) {
+            scores[at] = scores[at - 1];
+            state->candidates[at] = state->candidates[at - 1];
         }
-        blames[at] = blame;
-        b->candidates[at] = c;
+        scores[at] = gain;
+        state->candidates[at] = unit;
     }
 }
 
-/* The branch that a lane speaks of: the root, or the half that `from` describes. */
-static branch *branch_from(el_ascent *ascent, size_t lane, const trial *from)
+static void plan(el_optimiser *optimiser, const el_path *path, family *f)
 {
-    size_t controls = ascent->controls->count, inherited = from ? from->parent->split_count : 0;
-    size_t bytes = sizeof(branch) + (inherited + 1) * sizeof(el_split) +
-                   ascent->longest * sizeof(double) + controls * EL_TUNED_COUNT * sizeof(float);
-    branch *b = malloc(bytes);
-    if (!b)
-        return NULL;
-    *b = (branch){.head = {ascent->best[lane], bytes, 0}, .splits = (el_split *)(b + 1)};
-    b->weights = (double *)(b->splits + inherited + 1);
-    b->tuned = (float *)(b->weights + ascent->longest);
-    if (from) { /* in the order of the controls, with the new split in place of any older one */
-        const el_split *old = from->parent->splits, *end = old + inherited;
-        for (; old < end && old->control < from->added.control; old++)
-            b->splits[b->split_count++] = *old;
-        b->splits[b->split_count++] = from->added;
-        for (old += old < end && old->control == from->added.control; old < end; old++)
-            b->splits[b->split_count++] = *old;
+    const el_units *units = optimiser->units;
+    for (size_t k = 0; f->state && k < f->state->candidate_count; k++) {
+        size_t unit = f->state->candidates[k];
+        option *next = &f->options[f->option_count];
+        next->unstable = units->all[unit].unstable;
+        next->whole = el_path_part(path, units, next->unstable);
+        if (!units->all[unit].usable)
+            continue;
+        const el_shape *shape = el_shape_on(optimiser->shapes, units, unit, next->whole);
+        el_site site = el_unit_site(units, unit);
+        f->option_count +=
+            !shape->exact &&
+            tuning_of(units, unit)->split(&site, units->all[unit].index, shape, 2, next->parts) ==
+                2;
     }
-    for (size_t k = 0; k < ascent->longest; k++)
-        b->weights[k] = ascent->weights[lane * ascent->longest + k].value;
-    for (size_t c = 0; c < controls; c++)
-        for (int dial = 0; dial < EL_TUNED_COUNT; dial++)
-            b->tuned[c * EL_TUNED_COUNT + dial] = (float)el_ascent_dial(ascent, c, dial, lane);
-    choose_candidates(ascent, lane, b);
-    return b;
+    f->parts = f->option_count ? 2 : 1;
 }
 
-static el_status load_lanes(el_ascent *ascent, const trial *trials)
+static void load_parameters(const task *t, el_optimiser *optimiser, const family *families,
+                            size_t count)
 {
-    el_type type = ascent->controls->analysis->kernel->type;
-    size_t count = ascent->goal.count;
-    for (size_t c = 0; c < ascent->controls->count; c++) {
-        void *dials = el_ascent_dials(ascent, c);
-        for (size_t lane = 0; lane < count; lane++)
-            for (size_t dial = 0; dial < EL_TUNED_COUNT; dial++)
-                el_store(type, dials, dial * ascent->lanes + lane,
-                         trials[lane].parent->tuned[c * EL_TUNED_COUNT + dial]);
+    el_tuner *tuner = &optimiser->tuner;
+    for (size_t unit = 0; unit < optimiser->units->count; unit++) {
+        void *parameters = el_parameters(tuner, unit);
+        for (const family *f = families; f < families + count; f++) {
+            const float *tuned = f->state ? tuned_of(t, f->state) + unit * EL_TUNED_COUNT : NULL;
+            for (size_t k = 0; tuned && k < EL_TUNED_COUNT; k++)
+                for (size_t lane = f->lane; lane < f->lane + f->parts; lane++)
+                    el_store(tuner->type, parameters, (EL_BEST + k) * tuner->lanes + lane,
+                             tuned[k]);
+        }
     }
+    for (const family *f = families; f < families + count; f++)
+        for (size_t k = 0; f->state && k < f->parts * optimiser->longest; k++)
+            optimiser->weights[f->lane * optimiser->longest + k].best =
+                f->state->weights[k % optimiser->longest];
+    for (const family *f = families; f < families + count; f++)
+        for (size_t lane = f->lane; f->state && lane < f->lane + f->parts; lane++)
+            optimiser->boldness[lane] = f->state->boldness;
+    el_optimiser_rewind(optimiser);
+}
+
+/* Gives a family's lanes the parts of an option, or with `undo` the whole again. */
+static el_status apply(el_optimiser *optimiser, const family *f, size_t which, bool undo)
+{
     el_status status = EL_OK;
-    for (size_t lane = 0; lane < count; lane++) {
-        const branch *parent = trials[lane].parent;
-        for (size_t k = 0; k < ascent->longest; k++)
-            ascent->weights[lane * ascent->longest + k] = (el_weight){parent->weights[k], 0.1, 0};
-        for (size_t s = 0; status == EL_OK && s <= parent->split_count; s++) {
-            const el_split *next =
-                s < parent->split_count ? &parent->splits[s] : &trials[lane].added;
-            status = el_ascent_restrict(ascent, next->control, lane, &next->hull);
-        }
+    for (size_t p = 0; status == EL_OK && which < f->option_count && p < f->parts; p++) {
+        const option *o = &f->options[which];
+        status = el_optimiser_restrict(optimiser, o->unstable, f->lane + p,
+                                       undo ? o->whole : o->parts[p]);
     }
     return status;
 }
 
-/* Fills two trials for each candidate of a branch, and returns how many; 0 if none is usable. */
-static size_t plan_trials(const el_controls *controls, const branch *b, trial *trials)
+/* A tree grows about exponentially with the bound, so the worse part counts most. */
+static double cost_of(const family *f, const double *bounds)
 {
-    size_t count = 0;
-    for (size_t k = 0; k < b->candidate_count; k++) {
-        size_t control = b->candidates[k];
-        el_itv whole = hull_in(controls, b, control)->domain;
-        double at = el_split_point(el_control_function(controls, control), whole);
-        bool usable = whole.lo < at && at < whole.hi;
-        for (size_t half = 0; usable && half < 2; half++) {
-            trial *t = &trials[count + half];
-            t->parent = b;
-            t->added.control = control;
-            usable = el_control_hull(controls, control,
-                                     half ? (el_itv){at, whole.hi} : (el_itv){whole.lo, at},
-                                     &t->added.hull);
-        }
-        count += usable ? 2 : 0;
+    double cost = 0;
+    for (size_t lane = f->lane; lane < f->lane + f->parts; lane++) {
+        double left = el_lesser(bounds[lane], f->branch->bound);
+        cost += left < 0 ? 0 : left * left + 0x1p-1000;
     }
-    return count;
+    return cost;
 }
 
-/* The first lane of the best pair among the lanes first to end. */
-static size_t best_pair(const el_ascent *ascent, size_t first, size_t end)
+static el_status screen(el_optimiser *optimiser, family *families, size_t count)
 {
-    size_t best = first;
-    double least = INFINITY;
-    for (size_t lane = first; lane < end; lane += 2) {
-        /* A tree grows about exponentially with the bound, so the worse half counts most. */
-        double a = fmax(ascent->best[lane], 0), b = fmax(ascent->best[lane + 1], 0);
-        double cost = a * a + b * b;
-        cost = ascent->best[lane] < 0 && ascent->best[lane + 1] < 0 ? -1 : cost;
-        if (cost < least) {
-            least = cost;
-            best = lane;
+    size_t most = 0;
+    for (size_t k = 0; k < count; k++)
+        most = families[k].option_count > most ? families[k].option_count : most;
+    el_status status = EL_OK;
+    for (size_t which = 0; status == EL_OK && most > 1 && which < most; which++) {
+        double bounds[EL_MAX_LANES];
+        for (size_t k = 0; status == EL_OK && k < count; k++)
+            status = apply(optimiser, &families[k], which, false);
+        if (status == EL_OK)
+            status = el_optimiser_try(optimiser, SCREENING, bounds);
+        for (family *f = families; status == EL_OK && f < families + count; f++) {
+            if (which < f->option_count && (which == 0 || cost_of(f, bounds) < f->cost)) {
+                f->chosen = which;
+                f->cost = cost_of(f, bounds);
+            }
+            status = apply(optimiser, f, which, true);
         }
     }
-    return best;
+    for (size_t k = 0; status == EL_OK && k < count; k++)
+        status = apply(optimiser, &families[k], families[k].chosen, false);
+    return status;
 }
 
-static el_status hunt(task *t, el_ascent *ascent, size_t count, const size_t *lanes)
+/* A closed leaf keeps the parameters that closed it. An open one keeps the latest: at a kink of the
+ * bound no step leads down, so from the best ones its children might never move. */
+static void save_parameters(const task *t, el_optimiser *optimiser, size_t count,
+                            const size_t *lanes, el_branch *const *children)
 {
-    double *points = malloc(count * t->search->network->nodes[0]->size * sizeof *points);
-    el_status status = points ? el_ascent_corners(ascent, count, lanes, points) : EL_ERROR_MEMORY;
+    el_tuner *tuner = &optimiser->tuner;
+    for (size_t unit = 0; count && unit < optimiser->units->count; unit++) {
+        const void *parameters = el_parameters(tuner, unit);
+        for (size_t c = 0; c < count; c++) {
+            float *tuned = tuned_of(t, children[c]->state) + unit * EL_TUNED_COUNT;
+            size_t from = children[c]->fate == EL_CLOSED ? EL_BEST : 0;
+            for (size_t k = 0; k < EL_TUNED_COUNT; k++)
+                tuned[k] =
+                    (float)el_load(tuner->type, parameters, (from + k) * tuner->lanes + lanes[c]);
+        }
+    }
+    for (size_t c = 0; c < count; c++)
+        for (size_t k = 0; k < optimiser->longest; k++) {
+            const el_weight *w = &optimiser->weights[lanes[c] * optimiser->longest + k];
+            ((leaf *)children[c]->state)->weights[k] =
+                children[c]->fate == EL_CLOSED ? w->best : w->value;
+        }
+}
+
+static el_branch *make_child(const task *t, size_t worker, const family *f, size_t part,
+                             el_branch **made)
+{
+    el_optimiser *optimiser = &t->problem->optimisers[worker];
+    const el_units *units = optimiser->units;
+    el_split split = {.node = EL_NO_SPLIT};
+    if (f->option_count) {
+        const option *o = &f->options[f->chosen];
+        split = (el_split){units->unstable[o->unstable].node, units->unstable[o->unstable].neuron,
+                           o->parts[part]};
+    }
+    double bound = el_lesser(optimiser->best[f->lane + part], f->branch->bound);
+    size_t bytes = sizeof(leaf) + optimiser->longest * sizeof(double) +
+                   units->count * EL_TUNED_COUNT * sizeof(float);
+    el_branch *child = el_branch_new(made, f->branch, split, 1 / (double)f->parts,
+                                     bound < 0 && !t->problem->keeps ? 0 : bytes);
+    if (!child)
+        return NULL;
+    child->urgency = child->bound = bound;
+    size_t faint = bound < t->noise ? (f->state ? f->state->faint : 0) + 1 : 0;
+    if (child->state)
+        *(leaf *)child->state = (leaf){units->generation, units->epoch, faint,
+                                       optimiser->boldness[f->lane + part], 0, {0}};
+    child->fate = bound < 0                                  ? EL_CLOSED
+                  : faint > FAINT_DEPTH || bound == INFINITY ? EL_STUCK
+                                                             : EL_OPEN;
+    if (child->fate == EL_OPEN && el_path_read(&t->paths[worker], units, child))
+        choose_candidates(optimiser, &t->paths[worker], f->lane + part, child->state);
+    return child;
+}
+
+static el_status hunt(task *t, el_optimiser *optimiser, size_t count, const size_t *lanes)
+{
+    double *points = malloc(count * t->problem->region->dimension * sizeof *points);
+    el_status status =
+        points ? el_optimiser_corners(optimiser, count, lanes, points) : EL_ERROR_MEMORY;
     if (status == EL_OK)
-        status = el_search_try(t->search, count, points, NULL);
+        status = el_problem_try(t->problem, count, points, NULL);
     free(points);
     return status;
 }
 
-static el_status expand(void *context, el_queue *queue, el_branch **branches, size_t count,
-                        size_t worker)
+static el_status make_children(task *t, size_t worker, const family *families, size_t count,
+                               el_branch **made)
 {
-    task *t = context;
-    el_ascent *ascent = &t->search->ascents[worker];
-    trial trials[EL_MAX_LANES];
-    size_t starts[EL_MAX_BATCH + 1] = {0};
-    bool stuck = t->search->found || (t->expanded += count) > t->limit;
-    el_status status = EL_OK;
-    size_t parents = 0;
-    for (size_t b = 0; !stuck && b < count; b++) {
-        const branch *next = (branch *)branches[b];
-        size_t lanes = plan_trials(ascent->controls, next, trials + starts[parents]);
-        if (lanes) {
-            starts[parents + 1] = starts[parents] + lanes;
-            parents++;
-        } else {
-            bool closed;
-            status = el_solve_leaf(t->search, ascent, t->clause, next->split_count, next->splits,
-                                   &closed);
-            stuck = !closed;
+    el_branch *kept[EL_MAX_LANES];
+    size_t lanes[EL_MAX_LANES], kept_count = 0;
+    for (const family *f = families; f < families + count; f++) {
+        for (size_t part = 0; part < f->parts; part++) {
+            if (!(kept[kept_count] = make_child(t, worker, f, part, made)))
+                return EL_ERROR_MEMORY;
+            lanes[kept_count] = f->lane + part;
+            kept_count += kept[kept_count]->state != NULL;
         }
+        f->branch->fate = EL_SPLIT;
     }
-    if (stuck)
-        el_queue_give_up(queue);
-    if (stuck || !parents)
-        return status;
-    t->search->branches += 2 * parents;
+    el_optimiser *optimiser = &t->problem->optimisers[worker];
+    save_parameters(t, optimiser, kept_count, lanes, kept);
+    bool hunts = kept_count && t->problem->hunt && t->batches++ % HUNT_EVERY == 0;
+    return hunts ? hunt(t, optimiser, kept_count, lanes) : EL_OK;
+}
 
-    el_goal goal = {.count = starts[parents]};
-    for (size_t lane = 0; lane < goal.count; lane++)
-        goal.clauses[lane] = t->clause;
-    status = el_ascent_begin(ascent, &goal);
-    if (status == EL_OK)
-        status = load_lanes(ascent, trials);
-    if (status == EL_OK)
-        status = el_ascent_run(ascent, STEPS, PACE);
-
-    size_t open[2 * EL_MAX_BATCH], open_count = 0;
-    for (size_t b = 0; status == EL_OK && b < parents; b++) {
-        size_t pair = best_pair(ascent, starts[b], starts[b + 1]);
-        for (size_t lane = pair; status == EL_OK && lane < pair + 2; lane++)
-            if (!(ascent->best[lane] < 0)) {
-                open[open_count++] = lane;
-                status = el_queue_add(queue, (el_branch *)branch_from(ascent, lane, &trials[lane]));
-            }
+/* Settles a branch that needs no lanes, or else plans its family. */
+static el_status prepare(task *t, size_t worker, el_branch *branch, family *f)
+{
+    el_optimiser *optimiser = &t->problem->optimisers[worker];
+    const leaf *state = branch->state;
+    f->branch = branch;
+    f->state = state && state->generation == optimiser->units->generation ? state : NULL;
+    f->parts = f->option_count = f->chosen = 0;
+    if (!el_path_read(&t->paths[worker], optimiser->units, branch)) {
+        branch->fate = EL_CLOSED;
+        return EL_OK;
     }
-    if (status == EL_OK && open_count && t->search->hunt && t->batches++ % HUNT_EVERY == 0)
-        status = hunt(t, ascent, open_count, open);
+    plan(optimiser, &t->paths[worker], f);
+    if (f->option_count || !f->state || f->state->epoch != optimiser->units->epoch)
+        return EL_OK;
+    bool closed;
+    el_status status = el_solve_leaf(t->problem, optimiser, t->clause, &t->paths[worker], &closed);
+    branch->fate = closed ? EL_CLOSED : EL_STUCK;
+    f->parts = 0;
     return status;
 }
 
-el_status el_split_neurons(el_search_state *search, size_t limit, bool *proved)
+static el_status bound(void *context, size_t worker, size_t count, el_branch *const *branches,
+                       el_branch **made)
 {
-    el_ascent *root = &search->ascents[0];
-    task t = {.search = search, .clause = root->goal.clauses[0], .limit = limit};
-    return el_queue_run((el_branch *)branch_from(root, 0, NULL), el_thread_count(&search->options),
-                        search->analysis->kernel->max_lanes / (2 * CANDIDATES), expand, &t, proved);
+    task *t = context;
+    el_optimiser *optimiser = &t->problem->optimisers[worker];
+    family families[EL_MAX_LANES / 2];
+    el_goal goal = {0};
+    size_t family_count = 0;
+    el_status status = EL_OK;
+    for (size_t k = 0; status == EL_OK && k < count; k++) {
+        family *f = &families[family_count];
+        status = prepare(t, worker, branches[k], f);
+        f->lane = goal.count;
+        family_count += f->parts > 0;
+        for (size_t p = 0; p < f->parts; p++)
+            goal.clauses[goal.count++] = t->clause;
+    }
+    if (status != EL_OK || !family_count ||
+        (status = el_optimiser_begin(optimiser, &goal)) != EL_OK)
+        return status;
+    load_parameters(t, optimiser, families, family_count);
+    for (const family *f = families; status == EL_OK && f < families + family_count; f++) {
+        el_path_read(&t->paths[worker], optimiser->units, f->branch);
+        status = el_path_apply(&t->paths[worker], optimiser, f->lane, f->parts);
+    }
+    if (status == EL_OK)
+        status = screen(optimiser, families, family_count);
+    if (status == EL_OK)
+        status = el_optimiser_run(optimiser, FOR_A_PART);
+    return status == EL_OK ? make_children(t, worker, families, family_count, made) : status;
+}
+
+el_status el_split_neurons(el_problem *problem, el_clause clause, double noise, el_tree *tree,
+                           size_t branches, double until)
+{
+    size_t threads = el_thread_count(&problem->options);
+    task t = {problem, clause, noise, calloc(threads, sizeof(el_path)), 0};
+    el_status status = t.paths ? EL_OK : EL_ERROR_MEMORY;
+    for (size_t i = 0; status == EL_OK && i < threads; i++) {
+        status = el_path_make(&t.paths[i], &problem->units);
+        if (status == EL_OK)
+            status = el_optimiser_begin(&problem->optimisers[i], &(el_goal){0});
+    }
+    if (status == EL_OK && !tree->planted)
+        status =
+            el_tree_plant(tree, el_branch_new(NULL, NULL, (el_split){.node = EL_NO_SPLIT}, 1, 0));
+    el_executor executor = {problem->analysis->kernel->max_lanes / 2, &t, bound};
+    if (status == EL_OK)
+        status = el_tree_grow(tree, &executor, threads, branches, until, &problem->pause);
+    for (size_t i = 0; t.paths && i < threads; i++)
+        el_path_free(&t.paths[i]);
+    free(t.paths);
+    return status;
 }

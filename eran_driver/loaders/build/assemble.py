@@ -17,7 +17,7 @@ from elina_ext.graph import Floats
 from eran_driver.loaders.build.elementwise import amplified
 from eran_driver.loaders.build.tensor import Draft, Tensor, arranged, in_order
 from eran_driver.loaders.limits import Unsupported
-from eran_driver.model import Layout, Model, Normalisation, renumbered, sources
+from eran_driver.model import Layout, Model, Normalisation
 from eran_driver.tail import Tail
 
 Name = TypeVar("Name", bound=Hashable)
@@ -93,7 +93,7 @@ def _taps(model: Model, places: dict[int, int], values: Mapping[Name, Tensor]) -
         for name in whole:
             taps[name] = Tap(place, model.names[place], values[name].index.astype(np.int32))
         if not isinstance(node, graph.Affine | graph.Sum) or (place in wanted and not whole):
-            wanted.update(sources(node))
+            wanted.update(node.sources)
     return taps
 
 
@@ -102,7 +102,7 @@ def _readers(draft: Draft, last: int) -> Counter[int]:
     readers = Counter([last])
     for position in range(last, 0, -1):
         if position in readers:
-            readers.update(sources(draft.nodes[position]))
+            readers.update(draft.nodes[position].sources)
     return readers
 
 
@@ -134,7 +134,7 @@ def _compacted(
                 places[position] = place
                 continue
         places[position] = len(nodes)
-        nodes.append(renumbered(node, places.__getitem__))
+        nodes.append(node.renumbered(places.__getitem__))
         names.append(draft.names[position])
     return tuple(nodes), tuple(names), places
 

@@ -1,7 +1,7 @@
 /* A value between two nodes is the lower one, plus some share of the gap between them. */
 #include "activations/record.h"
 #include "aux/nodes.h"
-#include "graph/network.h"
+#include "operators/unary.h"
 
 /* The share is not a function of the gap, but an outline need not be: every line that is proved
  * against both extremes holds for all values between them. A value exists only where the gap is
@@ -41,16 +41,9 @@ size_t elc_add_between(elc_element *e, size_t below, size_t above)
         elc_push(e, &terms, i, (elc_cell){below, i}, -1);
         elc_push(e, &terms, i, (elc_cell){above, i}, 1);
     }
-    el_grid grid = elc_grid(e, below);
-    size_t gap = elc_add_terms(e, grid, &terms, (el_affine){0});
+    size_t gap = elc_add_terms(e, elc_grid(e, below), &terms, (el_affine){0});
     if (!elc_ok(e))
         return ELC_NO_NODE;
-    el_node *node = NULL;
-    el_status status = el_node_new(e->graph->network, EL_ACTIVATION, gap, grid, &node);
-    if (status == EL_OK) {
-        node->activation = &share;
-        if (!(node->parameters = calloc(1, sizeof *node->parameters)))
-            status = EL_ERROR_MEMORY;
-    }
-    return elc_add_sum(e, below, elc_added(e, el_network_finish(e->graph->network, node, status)));
+    el_status status = el_network_add_unary(e->graph->network, gap, &share, NULL, 0);
+    return elc_add_sum(e, below, elc_added(e, status));
 }

@@ -77,7 +77,12 @@ bool elc_start_graph(elc_element *e, size_t size, const double *lower, const dou
     el_options options = {.relaxation = e->handle.man->relaxation,
                           .precision = EL_FLOAT64,
                           .threads = thread_count()};
-    return elc_check(e, el_analysis_new(graph->network, &options, lower, upper, &graph->analysis));
+    el_region *box = NULL;
+    el_status status = el_region_new_box(size, lower, upper, NULL, &box);
+    if (status == EL_OK)
+        status = el_analysis_new(graph->network, &options, box, &graph->analysis);
+    el_region_free(box);
+    return elc_check(e, status);
 }
 
 elc_element *elc_element_new(elina_manager_t *man, elina_manager_t *domain, size_t state_size,

@@ -1,5 +1,6 @@
 #include "aux/nodes.h"
 
+#include "activations/activation.h"
 #include "graph/network.h"
 
 size_t elc_added(elc_element *e, el_status status)

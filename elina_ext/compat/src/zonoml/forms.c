@@ -6,7 +6,7 @@
  * exact. */
 #include "aux/arithmetic.h"
 #include "aux/zonotope.h"
-#include "graph/network.h"
+#include "graph/operator.h"
 #include "zonoml.h"
 
 typedef struct {
@@ -22,7 +22,7 @@ struct elc_noise {
 
 static size_t add_leftover(elc_element *e, size_t node)
 {
-    size_t source = e->graph->network->nodes[node]->source;
+    size_t source = e->graph->network->nodes[node]->sources[0];
     size_t size = elc_size(e, node), inputs = elc_size(e, source);
     double *row = elc_zeros(e, size, sizeof *row), *slopes = elc_zeros(e, inputs, sizeof *slopes),
            cut;
@@ -48,8 +48,7 @@ static void number_symbols(elc_element *e, size_t last)
         graph->noise = elc_zeros(e, 1, sizeof *graph->noise);
     while (elc_ok(e) && graph->noise->nodes_seen <= last) {
         size_t node = graph->noise->nodes_seen;
-        el_kind kind = graph->network->nodes[node]->kind;
-        if (kind == EL_INPUT || kind == EL_ACTIVATION || kind == EL_MAX) {
+        if (node == 0 || !graph->network->nodes[node]->op->affine) {
             noise_source added = {node, node ? add_leftover(e, node) : 0, graph->noise->symbols};
             struct elc_noise *noise =
                 realloc(graph->noise, sizeof *noise + (graph->noise->count + 1) * sizeof added);

@@ -1,0 +1,86 @@
+"""Sets of inputs. `include/elina_ext.h` states the contract of each call."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from elina_ext._call import check, floats, pointer
+from elina_ext._engine import ffi, lib
+from elina_ext.graph import Floats
+
+
+class Region:
+    """Immutable. A point's coordinates are its inputs, unless the maker says otherwise."""
+
+    def __init__(
+        self, make: Callable[..., int], *arguments: Any, whole: Self | None = None
+    ) -> None:
+        made = ffi.new("el_region **")
+        check(make(*arguments, made))
+        self.handle = ffi.gc(made[0], lib.el_region_free)
+        self._whole = whole  # A part borrows from it.
+
+    @classmethod
+    def box(cls, lower: ArrayLike, upper: ArrayLike, whole: ArrayLike | None = None) -> Self:
+        """Ends may be infinite. `whole` marks the inputs that are whole numbers."""
+        lower = floats(lower, -1)
+        ends = pointer(lower), pointer(floats(upper, len(lower)))
+        marks = ffi.NULL
+        if whole is not None:
+            marks = ffi.from_buffer("bool[]", floats(whole, len(lower)) != 0)
+        return cls(lib.el_region_new_box, len(lower), *ends, marks)
+
+    @classmethod
+    def zonotope(cls, centre: ArrayLike, generators: ArrayLike, slack: ArrayLike) -> Self:
+        """Within `slack` of centre + generators @ noise. The coordinates are the noise."""
+        generators = floats(generators, -1, -1)
+        arrays = floats(centre, len(generators)), generators, floats(slack, len(generators))
+        return cls(lib.el_region_new_zonotope, *generators.shape, *map(pointer, arrays))
+
+    def part(self, lower: ArrayLike, upper: ArrayLike) -> Self:
+        """The points whose coordinates lie between these, which lie within the region's own."""
+        ends = (pointer(floats(end, self.dimension)) for end in (lower, upper))
+        return type(self)(lib.el_region_new_part, self.handle, *ends, whole=self)
+
+    @property
+    def inputs(self) -> int:
+        return int(lib.el_region_inputs(self.handle))
+
+    @property
+    def dimension(self) -> int:
+        return int(lib.el_region_dimension(self.handle))
+
+    def coordinates(self) -> tuple[Floats, Floats]:
+        """The box that the coordinates lie in."""
+        return self._ends(lib.el_region_coordinates, self.dimension)
+
+    def enclosure(self) -> tuple[Floats, Floats]:
+        """A box round the inputs."""
+        return self._ends(lib.el_region_enclose, self.inputs)
+
+    def _ends(self, call: Callable[..., int], size: int) -> tuple[Floats, Floats]:
+        lower, upper = np.empty(size), np.empty(size)
+        check(call(self.handle, pointer(lower), pointer(upper)))
+        return lower, upper
+
+    def project(self, points: ArrayLike) -> Floats:
+        """About the nearest points of the region to points[count, dimension]."""
+        moved = floats(points, -1, self.dimension).copy()
+        check(lib.el_region_project(self.handle, len(moved), pointer(moved)))
+        return moved
+
+    def place(self, points: ArrayLike) -> Floats:
+        """About the inputs at those coordinates."""
+        points = floats(points, -1, self.dimension)
+        inputs = np.empty((len(points), self.inputs))
+        check(lib.el_region_place(self.handle, len(points), pointer(points), pointer(inputs)))
+        return inputs
+
+    def chain(self, points: ArrayLike, gradients: ArrayLike) -> Floats:
+        """Gradients over the coordinates, from gradients[count, inputs] at those points."""
+        points = floats(points, -1, self.dimension)
+        arrays = points, floats(gradients, len(points), self.inputs), np.empty_like(points)
+        check(lib.el_region_chain(self.handle, len(points), *map(pointer, arrays)))
+        return arrays[-1]

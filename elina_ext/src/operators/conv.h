@@ -1,0 +1,24 @@
+/* A convolution as it is stored. A dense layer is a 1 by 1 convolution of a 1 by 1 image. */
+#ifndef EL_OPERATORS_CONV_H
+#define EL_OPERATORS_CONV_H
+
+#include "operators/affine.h"
+
+/* For each row (or column) of one side of a convolution and each row (or column) of its kernel:
+ * the row (or column) that it meets on the other side, or -1. */
+typedef struct {
+    int32_t *rows, *columns;
+} el_contacts;
+
+/* The weights are [input channel][tap][pitch], where pitch is the output channels of one group,
+ * padded to EL_MAX_WIDTH. */
+typedef struct {
+    el_affine_data affine;
+    el_conv shape;
+    size_t pitch;
+    el_contacts of_input, of_output;
+} el_conv_data;
+
+extern const el_operator el_op_conv;
+
+#endif

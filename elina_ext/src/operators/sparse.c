@@ -1,0 +1,193 @@
+/* A matrix in compressed rows: scaling, shifting, reordering, padding, averaging. */
+#include "graph/rounding.h"
+#include "operators/affine.h"
+#include "operators/pattern.h"
+
+/* A batch normalisation that a runtime folds away adds, takes a root, divides and multiplies. */
+enum { ROUNDINGS_OF_A_SCALE = 4 };
+
+/* A lower bound within this share of the upper one may have been pushed past zero by a charge. */
+static const double NEAR_ZERO = 0x1p-10;
+
+typedef struct {
+    el_affine_data affine;
+    el_pattern pattern;
+    bool diagonal;
+} sparse;
+
+static el_compressed matrix(const sparse *data, el_type type, const uint32_t *slots)
+{
+    return (el_compressed){data->pattern.starts, data->pattern.columns,
+                           data->affine.weights[type].values, slots};
+}
+
+static el_patch *transpose(el_workspace *space, const el_node *node, const el_patch *rows,
+                           const bool *live)
+{
+    const sparse *data = node->data;
+    el_compressed m = matrix(data, space->kernel->type, NULL);
+    el_patch *out = data->diagonal
+                        ? el_patch_like(space, rows)
+                        : el_pattern_sources(space, node, data->pattern, rows, live, &m.slots);
+    if (out && data->diagonal)
+        space->kernel->rescale(space->lanes, rows->count, rows->neurons, m.weights, rows->values,
+                               out->values);
+    else if (out)
+        space->kernel->scatter(space->lanes, rows->count, rows->neurons, &m, rows->values,
+                               out->values);
+    return out;
+}
+
+static el_status multiply(el_workspace *space, const el_node *node, const el_patch *source,
+                          el_patch *out)
+{
+    el_compressed m = matrix(node->data, space->kernel->type, NULL);
+    if (source->count < node->source_sizes[0] &&
+        !(m.slots = el_patch_slots(space, source, node->source_sizes[0], EL_SCRATCH_INDEX)))
+        return EL_ERROR_MEMORY;
+    space->kernel->gather(space->lanes, out->count, out->neurons, &m, source->values, out->values);
+    return EL_OK;
+}
+
+static el_status evaluate(el_workspace *space, const el_node *node, const el_patch *const in[],
+                          el_patch *out)
+{
+    el_status status = multiply(space, node, in[0], out);
+    el_add_bias(space, node, out);
+    return status;
+}
+
+static void gradient(el_workspace *space, const el_node *node, const el_patch *const in[],
+                     const el_patch *rows, el_patch *out[])
+{
+    (void)in;
+    out[0] = transpose(space, node, rows, NULL);
+}
+
+static bool defers(const el_node *node, const bool *wanted, bool *source_wanted)
+{
+    const el_pattern *pattern = &((const sparse *)node->data)->pattern;
+    for (size_t i = 0; node->rescales && i < node->size; i++)
+        if (wanted[i] && pattern->starts[i] < pattern->starts[i + 1])
+            source_wanted[pattern->columns[pattern->starts[i]]] = true;
+    return node->rescales;
+}
+
+static el_status sum(const el_site *site, const el_patch *spreads, double (*sums)[EL_SPREAD_COUNT])
+{
+    const uint32_t *slots =
+        el_patch_slots(site->space, spreads, site->node->source_sizes[0], EL_SCRATCH_INDEX);
+    el_compressed m = matrix(site->node->data, site->type, slots);
+    for (size_t i = 0; slots && i < site->node->size; i++)
+        for (size_t t = m.starts[i]; t < m.starts[i + 1]; t++) {
+            if (slots[m.columns[t]] == EL_NO_SLOT)
+                continue;
+            double w = el_load(site->type, m.weights, t), x[EL_SPREAD_COUNT];
+            for (size_t k = 0; k < EL_SPREAD_COUNT; k++)
+                x[k] = el_load(site->type, spreads->values,
+                               (size_t)slots[m.columns[t]] * EL_SPREAD_COUNT + k);
+            sums[i][EL_HI] += fabs(w) * (w > 0 ? x[EL_HI] : x[EL_NEG_LO]);
+            sums[i][EL_NEG_LO] += fabs(w) * (w > 0 ? x[EL_NEG_LO] : x[EL_HI]);
+            sums[i][EL_MAGNITUDE] += fabs(w) * x[EL_MAGNITUDE];
+            sums[i][EL_EXPOSURE] += fabs(w) * x[EL_EXPOSURE];
+        }
+    return slots ? EL_OK : EL_ERROR_MEMORY;
+}
+
+/* Each term is off by a share of itself, and not of the greatest that it could be. Where none can
+ * be far below zero, as in a variance, that keeps the sum inside the domain of a root or a
+ * quotient. */
+static void keep_positive(const el_site *site, size_t i)
+{
+    const sparse *data = site->node->data;
+    const el_weights *weights = &data->affine.weights[EL_DOUBLE];
+    el_drift drift = site->runtime ? data->affine.drift : (el_drift){0};
+    double runtime = el_runtime_growth(site), share = weights->relative + drift.relative;
+    share += runtime + runtime * share;
+    if (!(share < 1) || drift.absolute > 0)
+        return;
+    /* Bounds on minus the least sum of the terms that are positive, and of the others. */
+    double bias =
+        data->affine.bias_error[i] + (drift.bias ? drift.bias[i] : 0) - data->affine.bias[i];
+    double gains = el_lesser(bias, 0), losses = el_greater(bias, 0);
+    for (size_t t = data->pattern.starts[i]; t < data->pattern.starts[i + 1]; t++) {
+        double w = ((const double *)weights->values)[t];
+        el_itv x = site->sources[0]->bounds[data->pattern.columns[t]];
+        double negated = w == 0 ? 0 : -w * (w > 0 ? x.lo : x.hi);
+        *(negated < 0 ? &gains : &losses) += negated;
+    }
+    losses += el_times(losses, share) + (site->runtime ? el_range_error(site) : 0);
+    el_narrow(site, i, (el_itv){-(gains * -(share - 1) + losses), INFINITY});
+}
+
+static el_status enclose(const el_site *site)
+{
+    el_status status = el_affine_enclose(site, sum);
+    for (size_t i = 0; status == EL_OK && i < site->node->size; i++) {
+        el_itv y = site->layer->bounds[i];
+        if (y.hi > 0 && !(fabs(y.lo) > NEAR_ZERO * y.hi))
+            keep_positive(site, i);
+    }
+    return status;
+}
+
+static void backward(const el_site *site, const el_patch *rows, el_patch *out[],
+                     el_constants *constants)
+{
+    (void)constants;
+    out[0] = transpose(site->space, site->node, rows, site->live[0]);
+}
+
+static el_status forward(const el_site *site, const el_patch *const in[], el_patch *out)
+{
+    return multiply(site->space, site->node, in[0], out);
+}
+
+static el_status follow(const el_site *site, const el_patch *const in[], el_patch *rows)
+{
+    return evaluate(site->space, site->node, in, rows);
+}
+
+static const el_operator el_op_sparse = {
+    .name = "Sparse", .affine = true, .evaluate = evaluate, .gradient = gradient, .defers = defers,
+    .enclose = enclose, .backward = backward, .forward = forward, .follow = follow,
+};
+
+static el_status pack(el_node *node, const el_node *source, const double *weights, el_affine affine)
+{
+    sparse *data = node->data;
+    size_t count = data->pattern.starts[node->size];
+    el_status status = count && !weights ? EL_ERROR_ARGUMENT : el_affine_start(node, count, affine);
+    if (status != EL_OK)
+        return status;
+    /* Bits are compared, since the caller's environment may read a subnormal as zero. */
+    static const double zero = 0;
+    double *packed = data->affine.weights[EL_DOUBLE].values;
+    node->folds = node->rescales = node->fan_in == 1;
+    data->affine.copies =
+        node->rescales && !data->affine.biased && !memcmp(&affine.weight_error, &zero, sizeof zero);
+    data->diagonal = node->rescales && count == node->size && count == source->size;
+    for (size_t t = 0; t < count; t++) {
+        packed[t] = weights[t];
+        data->affine.copies &= weights[t] == 1;
+        data->diagonal &= data->pattern.columns[t] == t;
+    }
+    node->fused = node->rescales ? source->fused + 1 : node->fan_in;
+    node->added[0] = data->affine.copies ? 0 : ROUNDINGS_OF_A_SCALE;
+    return el_affine_finish(node, count);
+}
+
+el_status el_network_add_sparse(el_network *network, size_t source, el_grid grid,
+                                const size_t *starts, const size_t *columns, const double *weights,
+                                el_affine affine)
+{
+    el_node *node = NULL;
+    el_status status = el_node_new(network, &el_op_sparse, 1, &source, grid, &node);
+    if (status == EL_OK && !(node->data = el_node_alloc(node, sizeof(sparse))))
+        status = EL_ERROR_MEMORY;
+    if (status == EL_OK)
+        status = el_pattern_pack(node, &((sparse *)node->data)->pattern, starts, columns, 0);
+    if (status == EL_OK)
+        status = pack(node, network->nodes[source], weights, affine);
+    return el_network_finish(network, node, status);
+}

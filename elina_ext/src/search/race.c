@@ -1,0 +1,84 @@
+#include "search/race.h"
+
+#include "search/inputs.h"
+#include "support/clock.h"
+
+/* Splitting inputs starts as the favourite up to the first count of coordinates that vary. Past the
+ * second it waits until neurons have given up: halving one of so many gains next to nothing. */
+enum { FEW_INPUTS = 8, MANY_INPUTS = 64 };
+
+/* The favourite's share of the time. The other becomes the favourite if it promises to end sooner
+ * by the factor LEAD; closing half of a tree is often a hundredth of the work. */
+static const double FAVOUR = 0.9, LEAD = 4;
+
+/* A slice is this share of the time so far, within limits in seconds. */
+static const double SLICE_SHARE = 0.1;
+static const el_itv SLICE = {0.01, 1};
+
+void el_race_free(el_race *race)
+{
+    el_clause_search_free(&race->neurons);
+    el_tree_free(&race->inputs);
+}
+
+static size_t count_open(const el_problem *problem)
+{
+    size_t open = 0;
+    for (size_t c = 0; c < problem->property->clause_count; c++)
+        open += !problem->proved[c];
+    return open;
+}
+
+static double time_left(double seconds, double done)
+{
+    return done > 0 ? seconds * el_greater(1 - done, 0) / done : INFINITY;
+}
+
+/* The share of the time that splitting inputs deserves. */
+static double input_share(const el_race *race, const el_problem *problem)
+{
+    const el_region *region = problem->region;
+    size_t varying = 0;
+    for (size_t i = 0; i < region->dimension; i++)
+        varying += region->coordinates[i].lo < region->coordinates[i].hi;
+    if (varying > MANY_INPUTS)
+        return 0;
+    double done = (double)(race->clauses - count_open(problem));
+    done += race->neurons.stage == EL_CLAUSE_CHOOSE ? 0 : race->neurons.tree.closed_share;
+    double by_neurons = time_left(race->neuron_seconds, done / (double)race->clauses);
+    double by_inputs = time_left(race->input_seconds, race->inputs.closed_share);
+    bool favoured =
+        varying <= FEW_INPUTS ? !(LEAD * by_neurons < by_inputs) : LEAD * by_inputs < by_neurons;
+    return favoured ? FAVOUR : 1 - FAVOUR;
+}
+
+static el_status split_inputs(el_race *race, el_problem *problem, double until)
+{
+    el_status status = el_split_inputs(problem, &race->inputs, until);
+    double bound = el_tree_bound(&race->inputs);
+    for (size_t c = 0; c < problem->property->clause_count; c++) {
+        problem->bounds[c] =
+            problem->proved[c] ? problem->bounds[c] : el_lesser(bound, problem->bounds[c]);
+        problem->proved[c] |= el_tree_is_closed(&race->inputs);
+    }
+    return status;
+}
+
+el_status el_race_step(el_race *race, el_problem *problem, bool *ended)
+{
+    race->clauses = race->clauses ? race->clauses : count_open(problem);
+    bool neurons_can = race->neurons.stage != EL_CLAUSE_ENDED;
+    bool inputs_can = problem->branch && (!race->inputs.planted || race->inputs.count);
+    if ((*ended = !neurons_can && !inputs_can))
+        return EL_OK;
+    double spent = race->neuron_seconds + race->input_seconds, started = el_now();
+    double until = started + el_itv_clamp(SLICE, SLICE_SHARE * spent);
+    double share = !neurons_can ? 1 : inputs_can ? input_share(race, problem) : 0;
+    /* The favourite goes first, and the other only once it has earned a whole slice. */
+    bool by_inputs = share > 0.5 ? race->neuron_seconds + SLICE.lo > (1 - share) * spent
+                                 : race->input_seconds + SLICE.lo <= share * spent;
+    el_status status = by_inputs ? split_inputs(race, problem, until)
+                                 : el_clause_step(&race->neurons, problem, until);
+    *(by_inputs ? &race->input_seconds : &race->neuron_seconds) += el_now() - started;
+    return status;
+}

@@ -1,0 +1,25 @@
+/* Splitting neurons and splitting inputs, side by side. Either can be quicker by orders of
+ * magnitude, so each gets slices of time by the progress that it shows. Rounding: FE_UPWARD. */
+#ifndef EL_SEARCH_RACE_H
+#define EL_SEARCH_RACE_H
+
+#include "search/clause.h"
+
+/* Starts as all zeros. */
+typedef struct {
+    el_clause_search neurons;
+    el_tree inputs;
+    double neuron_seconds, input_seconds;
+    size_t clauses; /* that were open at the start */
+} el_race;
+
+/* Does one slice. *ended says that neither way has anything left to try. */
+el_status el_race_step(el_race *race, el_problem *problem, bool *ended);
+void el_race_free(el_race *race);
+
+static inline size_t el_race_branches(const el_race *race)
+{
+    return race->neurons.branches + race->neurons.tree.branches + race->inputs.branches;
+}
+
+#endif
