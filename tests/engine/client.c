@@ -272,7 +272,7 @@ static void bound_on_threads(const el_network *network, el_options options, size
     double *found[2], *offsets;
     el_queries queries = {count, each, random_property(count, &offsets)};
     for (size_t i = 0; i < 2; i++) {
-        double *all = found[i] = numbers(3 * size, 0);
+        double *all = found[i] = memset(numbers(3 * size, 0), 0, 3 * size * sizeof(double));
         options.threads = 1 + 3 * i;
         OK(el_bound(network, &options, &queries,
                     &(el_answers){all, all + size, all + 2 * size, numbers(count, 0),
@@ -286,6 +286,11 @@ static void differentiate(const el_network *network, const el_options *options, 
     size_t size = count * el_network_node_size(network, 0);
     OK(el_evaluate(network, options, count, numbers(size, 1), numbers(count * OUTPUTS, 0),
                    numbers(count * OUTPUTS, 1), numbers(size, 0)));
+    size_t nodes = el_network_node_count(network);
+    double **known = hold(nodes * sizeof *known);
+    for (size_t n = 0; n < nodes; n++)
+        known[n] = n && below(2) ? NULL : numbers(count * el_network_node_size(network, n), 1);
+    OK(el_replay(network, options, count, known, numbers(count * OUTPUTS, 0)));
 }
 
 /* Each row is `gap` above zero at the point, so a clause with a negative gap is false. The search

@@ -129,11 +129,11 @@ def test_the_value_at_a_jump_is_not_lost():
 
 @pytest.mark.parametrize("inputs", INPUTS.values())
 def test_a_search_that_is_stopped_goes_on_where_it_was(inputs):
-    problem = Problem(layered(2, (inputs, 5, 5, 1), "Tanh"))
-    clause = problem.plant([1], 0.01).eased()
+    problem = Problem(layered(2, (inputs, 6, 6, 6, 1), "Relu"))
+    clause = problem.plant([1], 0.003).eased()
     clauses = Clauses.of_matrix(clause.rows, clause.offsets)
     attempt = Search(problem.network, Region.box(problem.lower, problem.upper), clauses, Options())
-    seen, seconds = [attempt.run(None, branch=False)], 1e-4
+    seen, seconds = [attempt.run(None, branch=False)], 1e-7
 
     while not seen[-1].proved.all():
         assert seconds < PATIENCE
