@@ -1,6 +1,7 @@
 """Imports TensorFlow, an extra, on first use, and keeps its logging off the terminal."""
 
 import os
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -8,6 +9,8 @@ from contextlib import contextmanager
 from importlib import import_module
 
 from eran_driver.errors import InputError
+
+OLDEST_KERAS = (3, 5)
 
 
 @contextmanager
@@ -32,12 +35,18 @@ def require_tensorflow(purpose: str) -> None:
     try:
         with quiet():
             import_module("tensorflow")
-            import_module("keras")
+            installed = import_module("keras").__version__
     except ImportError as error:
         raise InputError(
             f"{purpose} needs TensorFlow ({error}). "
             'Install it from the project\'s folder with: pip install ".[tensorflow]"'
         ) from error
+    if tuple(map(int, re.findall(r"\d+", installed)[:2])) < OLDEST_KERAS:
+        oldest = ".".join(map(str, OLDEST_KERAS))
+        raise InputError(
+            f"{purpose} needs Keras {oldest} or later, and {installed} is installed. "
+            f'Upgrade it with: pip install "keras>={oldest}"'
+        )
 
 
 def summary(error: Exception) -> str:

@@ -28,7 +28,7 @@ class KerasBackbone(Backbone):
         require_tensorflow(f"the backbone {path}")
         import keras
 
-        from eran_driver.loaders.tensorflow.keras_models import read
+        from eran_driver.loaders.tensorflow.keras_files import read
 
         try:
             model = read(path, _HARMLESS_LAYERS)

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.saved_model import builder_impl
 
 from elina_ext import graph
 from elina_ext.core import Options
@@ -201,3 +202,68 @@ def test_a_missing_tensorflow_gets_the_install_command(monkeypatch):
     with pytest.raises(InputError, match=r'mnist_relu.pb: .* pip install "\.\[tensorflow\]"'):
         load(SAMPLES / "mnist_relu.pb")
     assert load(SAMPLES / "mnist_relu.tf").outputs == 10
+
+
+def saved_model(folder, start, resource, *, key=None):
+    """y = x * w, where the checkpoint has w = 2 and `start(w, other)` is run after loading."""
+    with tf.Graph().as_default(), v1.Session() as session:
+        w, other = (v1.get_variable(name, [1], use_resource=resource) for name in ("w", "other"))
+        x = v1.placeholder(tf.float32, [None, 1])
+        served = {"serving_default": v1.saved_model.predict_signature_def({"x": x}, {"y": x * w})}
+        w.load([2], session)
+        other.load([3], session)
+        step = tf.group(start(w, other))
+        if key:
+            v1.add_to_collection(key, step)
+        # The first writes the step as a signature, and the second leaves it in a collection.
+        builder = (v1.saved_model.Builder if key else builder_impl._SavedModelBuilder)(str(folder))
+        more = {} if key else {"init_op": step}
+        builder.add_meta_graph_and_variables(session, ["serve"], served, **more)
+        builder.save()
+    return folder
+
+
+@pytest.mark.parametrize("key", [None, "saved_model_main_op", "legacy_init_op"])
+@pytest.mark.parametrize("resource", [False, True])
+def test_an_init_op_that_changes_a_weight_is_refused(tmp_path, resource, key):
+    changing = saved_model(tmp_path / "a", lambda w, _: w.assign_add([5.0]), resource, key=key)
+    with tf.Graph().as_default(), v1.Session() as session:
+        v1.saved_model.load(session, ["serve"], str(changing))
+        assert session.run(v1.global_variables()[0]) == 7
+    with pytest.raises(InputError, match=r"AssignAdd.*init op.*the variable 'w'"):
+        load(changing)
+
+    def harmless(w, other):
+        return other.assign([5.0]), v1.tables_initializer(), v1.is_variable_initialized(w)
+
+    model = load(saved_model(tmp_path / "b", harmless, resource, key=key))
+    assert model.network.evaluate([[1.0]]) == 2
+
+
+def test_a_restore_op_that_goes_on_to_change_a_weight_is_refused(tmp_path):
+    with tf.Graph().as_default(), v1.Session() as session:
+        w = v1.get_variable("w", [1])
+        saver = v1.train.Saver()
+        with tf.control_dependencies([session.graph.get_operation_by_name("save/restore_all")]):
+            saver.saver_def.restore_op_name = tf.group(w.assign_add([5.0], read_value=False)).name
+        tf.nn.relu(v1.placeholder(tf.float32, [None, 1]) * w)
+        w.load([2], session)
+        saver.save(session, str(tmp_path / "net"))
+    with pytest.raises(InputError, match=r"AssignAdd.*restoring it.*the variable 'w'"):
+        load(tmp_path / "net.meta")
+
+
+@pytest.mark.parametrize(
+    "integer",
+    [
+        lambda: tf.add_n([tf.constant([n]) for n in (10, 6, 5)]),
+        lambda: raw.ClipByValue(t=[99], clip_value_min=1, clip_value_max=21),
+        lambda: tf.nn.relu6(tf.constant([99])) + 15,
+        lambda: tf.pad([21, 3], [[1, 0]], "SYMMETRIC")[:1],
+        lambda: tf.reduce_mean([[20], [23]], 0),
+    ],
+    ids=["AddN", "ClipByValue", "Relu6", "MirrorPad", "Mean"],
+)
+def test_an_integer_stays_one_through_folding(frozen, integer):
+    model = frozen(lambda x: x - tf.cast(raw.Div(x=integer(), y=2), tf.float32), [1, 1])
+    assert model.network.evaluate([[11.0]]) == 1

@@ -13,7 +13,7 @@ from eran_driver.model import Model
 def load(source: object) -> Model:
     """A path, or a Keras model."""
     require_tensorflow(f"{source}: this format" if isinstance(source, Path) else "A Keras model")
-    from eran_driver.loaders.tensorflow import files, keras_models, translate
+    from eran_driver.loaders.tensorflow import files, keras_files, keras_models, translate
 
     with quiet():
         if not isinstance(source, Path):
@@ -27,5 +27,5 @@ def load(source: object) -> Model:
         elif source.suffix.lower() == ".meta":
             frozen = files.read_checkpoint(source)
         else:
-            frozen = keras_models.freeze(keras_models.read(source))
+            frozen = keras_models.freeze(keras_files.read(source))
         return translate.translate(frozen)

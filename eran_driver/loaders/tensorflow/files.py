@@ -6,6 +6,7 @@ Here those operations are only read, to learn which entry of the checkpoint goes
 
 import dataclasses
 from collections import defaultdict
+from collections.abc import Iterable
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,9 @@ from eran_driver.loaders.tensorflow import flat
 from eran_driver.loaders.tensorflow.flat import Frozen, Node, Output
 
 _BOOKKEEPING = ("Assert", "Assign", "AssignVariableOp", "NoOp", "ScalarSummary", "HistogramSummary")
+_INIT_SIGNATURE = "__saved_model_init_op"
+_INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
+_QUESTIONS = ("VarIsInitializedOp", "IsVariableInitialized", "VariableShape")
 
 
 def read_graph(path: Path) -> Frozen:
@@ -62,7 +66,50 @@ def read_saved_model(folder: Path) -> Frozen:
         raise Unsupported(f"it has {len(outputs)} outputs ({', '.join(sorted(outputs))}); keep one")
     nodes = flat.flatten(meta.graph_def)
     frozen = _to_output(nodes, flat.output_of(next(iter(outputs.values())).name))
+    _require_untouched(frozen, nodes, flat.needed(nodes, _init_ops(meta)), "its init op")
     return _restored(frozen, nodes, meta.saver_def, folder / "variables" / "variables")
+
+
+def _init_ops(meta: Any) -> list[str]:
+    """What TensorFlow runs once it has restored a SavedModel's variables."""
+    names = [entry.name for entry in meta.signature_def[_INIT_SIGNATURE].outputs.values()]
+    for key in _INIT_COLLECTIONS:
+        names += meta.collection_def[key].node_list.value
+    return [flat.output_of(name)[0] for name in names]
+
+
+def _require_untouched(
+    frozen: Frozen, nodes: dict[str, Node], steps: Iterable[Node], what: str
+) -> None:
+    """Refuses steps that could change a variable which the output reads."""
+    used = {_storage(nodes[name]): name for name in _variables(frozen)}
+    for step in steps:
+        if step.op in flat.IDENTITIES or not used:
+            continue
+        sources = [_variable_behind(nodes, source) for source in step.inputs]
+        touched = [used[key] for key in map(_storage, filter(None, sources)) if key in used]
+        calls = any(value.HasField("func") or value.list.func for value in step.attributes.values())
+        if (touched and step.op not in _QUESTIONS) or calls:
+            variable = f"the variable {touched[0]!r}" if touched else "a variable"
+            raise Unsupported(
+                f"{step.op} {step.name!r}: as a part of {what}, it may change {variable} from its "
+                "value in the checkpoint; save the model with its final weights, and without that"
+            )
+
+
+def _variable_behind(nodes: dict[str, Node], output: Output) -> Node | None:
+    """The variable that a reader of this result could write to. A value that was read is a copy."""
+    node, place = nodes[output[0]], output[1]
+    passing = {*flat.IDENTITIES, "Assign"} - {"ReadVariableOp"}
+    while node.op in passing and place < len(node.inputs):
+        node, place = nodes[node.inputs[place][0]], node.inputs[place][1]
+    return node if node.op in flat.VARIABLES else None
+
+
+def _storage(variable: Node) -> tuple[bytes, bytes]:
+    """Nodes that agree in this are one variable."""
+    container, shared = (variable.attributes[key].s for key in ("container", "shared_name"))
+    return container, shared or variable.name.encode()
 
 
 def _parse(path: Path, message: Any) -> Any:
@@ -117,7 +164,7 @@ def _restored(frozen: Frozen, nodes: dict[str, Node], saver: Any, prefix: Path) 
     if not Path(f"{prefix}.index").is_file():
         raise Unsupported(f"its weights are missing: {prefix}.index and .data-* must be there")
     restore = saver.restore_op_name
-    keys = _keys(nodes, restore) if restore else {name: name for name in variables}
+    keys = _keys(frozen, nodes, restore) if restore else {name: name for name in variables}
     try:
         reader = tf.train.load_checkpoint(str(prefix.resolve()))
         shapes, kinds = reader.get_variable_to_shape_map(), reader.get_variable_to_dtype_map()
@@ -136,17 +183,20 @@ def _restored(frozen: Frozen, nodes: dict[str, Node], saver: Any, prefix: Path) 
     return dataclasses.replace(frozen, values=values)
 
 
-def _keys(nodes: dict[str, Node], restore: str) -> dict[str, str]:
+def _keys(frozen: Frozen, nodes: dict[str, Node], restore: str) -> dict[str, str]:
     """For each variable that restoring would fill whole, its name in the checkpoint."""
-    keys = {}
-    for node in flat.needed(nodes, [flat.output_of(restore)[0]]):
+    keys, steps = {}, {node.name: node for node in flat.needed(nodes, [flat.output_of(restore)[0]])}
+    for node in list(steps.values()):
         if node.op not in ("Assign", "AssignVariableOp") or len(node.inputs) != 2:
             continue
         (variable, _), (source, place) = (flat.origin(nodes, one) for one in node.inputs)
         if source.op == "RestoreV2" and len(source.inputs) == 3:
             names, slices = (_strings(flat.origin(nodes, one)[0]) for one in source.inputs[1:])
-            if place < len(names) == len(slices) and not slices[place]:
+            whole = place < len(names) == len(slices) and not slices[place]
+            if whole and variable.name not in keys:
                 keys[variable.name] = names[place].decode(errors="replace")
+                del steps[node.name]
+    _require_untouched(frozen, nodes, steps.values(), "restoring it")
     return keys
 
 
