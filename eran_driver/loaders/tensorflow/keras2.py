@@ -41,7 +41,7 @@ _LEAST_EPSILON = 1.001e-5
 
 @keras.saving.register_keras_serializable("Keras2")  # type: ignore[untyped-decorator]
 def old_hard_sigmoid(x: Any) -> Any:
-    """Keras 3's has the slope 1/6. Under the built-in's name, this would be saved as the built-in."""
+    """Keras 3's has the slope 1/6. Under that name, some releases would save this as theirs."""
     return keras.ops.clip(x * 0.2 + 0.5, 0.0, 1.0)
 
 
