@@ -1,11 +1,12 @@
 """Backbones in Keras files."""
 
+import hashlib
 from pathlib import Path
 
 import numpy as np
 
 from eran_driver._tensorflow import require_tensorflow
-from eran_driver.bootstrap.backbone import Backbone, Heads, no_such_layer
+from eran_driver.bootstrap.backbone import Backbone, Heads, Normalisation, no_such_layer
 from eran_driver.bootstrap.solver import Floats
 from eran_driver.errors import InputError
 from eran_driver.loaders.limits import Unsupported
@@ -24,7 +25,9 @@ _HARMLESS_LAYERS = frozenset(
 class KerasBackbone(Backbone):
     suffix = ".keras"
 
-    def __init__(self, path: Path, layer: str | None) -> None:
+    def __init__(
+        self, path: Path, layer: str | None, normalisation: Normalisation | None = None
+    ) -> None:
         require_tensorflow(f"the backbone {path}")
         import keras
 
@@ -49,6 +52,18 @@ class KerasBackbone(Backbone):
                 f"{path}: cannot be cut at {layer!r}, a model within the model; name the next layer"
             ) from None
         self.input_shape = tuple(inputs[0].shape[1:])
+        if normalisation is not None:
+            mean, std = map(self._per_channel, ("mean", "std"), normalisation)
+            given = keras.Input(self.input_shape, name="pixels")
+            steps = (1 / std).tolist(), (-mean / std).tolist()
+            flow = keras.layers.Rescaling(*steps, name="pixels_normalised")(given)
+            self._model = keras.Model(given, self._model(flow))
+
+    def digest(self) -> str:
+        digest = hashlib.sha256(self._model.to_json().encode())
+        for weight in self._model.get_weights():
+            digest.update(weight.tobytes())
+        return digest.hexdigest()
 
     def _run(self, inputs: Floats) -> Floats:
         return np.asarray(self._model(inputs, training=False))

@@ -1,13 +1,15 @@
 """Backbones in ONNX files."""
 
+import hashlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper, numpy_helper
 
-from eran_driver.bootstrap.backbone import Backbone, Heads, no_such_layer
+from eran_driver.bootstrap.backbone import Backbone, Heads, Normalisation, no_such_layer
 from eran_driver.bootstrap.solver import Floats
 from eran_driver.errors import InputError
 
@@ -19,24 +21,67 @@ class OnnxBackbone(Backbone):
 
     suffix = ".onnx"
 
-    def __init__(self, path: Path, layer: str | None) -> None:
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    def __init__(
+        self,
+        path: Path,
+        layer: str | None,
+        normalisation: Normalisation | None = None,
+        threads: int | None = None,
+        model: onnx.ModelProto | None = None,
+    ) -> None:
+        """With a `model`, the path is only its name in messages."""
+        self._threads = threads
         try:
-            self._model = _cut(onnx.load(path, format="protobuf"), path, layer)
-            self._session = onnxruntime.InferenceSession(self._model.SerializeToString(), options)
+            self._model = _cut(model or onnx.load(path, format="protobuf"), path, layer)
+            self._read_input(path)
+            self._channels_first = _ends_channels_first(self._model.graph)
+            if normalisation is not None:
+                self._prepend(self._model.graph, *normalisation)
+            self._start()
         except InputError:
             raise
         except Exception as error:  # Neither library has a base class for its errors.
             raise InputError(f"{path}: is not a usable ONNX model ({error})") from None
-        inputs = self._session.get_inputs()
-        if len(inputs) != 1 or inputs[0].type != "tensor(float)" or len(inputs[0].shape) < 2:
+
+    def _read_input(self, path: Path) -> None:
+        graph = self._model.graph
+        inputs = [value.type.tensor_type for value in graph.input]
+        if [each.elem_type for each in inputs] != [onnx.TensorProto.FLOAT] or (
+            len(inputs[0].shape.dim) < 2
+        ):
             raise InputError(f"{path}: a backbone has one float32 input, with a batch axis first")
-        self._input: str = inputs[0].name
-        self._batch, *rest = (size if isinstance(size, int) else None for size in inputs[0].shape)
+        self._input: str = graph.input[0].name
+        sizes = (axis.dim_value if axis.dim_value > 0 else None for axis in inputs[0].shape.dim)
+        self._batch, *rest = sizes
         self.input_shape = tuple(rest)
-        self._channels_first = _ends_channels_first(self._model.graph)
+
+    def _prepend(self, graph: onnx.GraphProto, mean: Any, std: Any) -> None:
+        """Inside the graph, the normalisation is saved, exported and proved with the rest."""
+        flow, self._input = self._input, f"{self._input}/pixels"
+        graph.input[0].name, centred = self._input, f"{flow}/centred"
+        steps = [("Div", centred, flow, "std", std), ("Sub", self._input, centred, "mean", mean)]
+        for operator, source, result, name, values in steps:
+            operand = numpy_helper.from_array(self._per_channel(name, values), f"{flow}/{name}")
+            graph.initializer.append(operand)
+            graph.node.insert(0, helper.make_node(operator, [source, operand.name], [result]))
+
+    def _start(self) -> None:
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        options.intra_op_num_threads = self._threads or 0
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        self._session = onnxruntime.InferenceSession(self._model.SerializeToString(), options)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A session cannot be pickled or copied."""
+        return {name: value for name, value in vars(self).items() if name != "_session"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._start()
+
+    def digest(self) -> str:
+        return hashlib.sha256(self._model.SerializeToString()).hexdigest()
 
     def _run(self, inputs: Floats) -> Floats:
         size = self._batch or len(inputs)

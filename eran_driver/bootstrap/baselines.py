@@ -37,4 +37,4 @@ def members(
         return {"probabilities": trainer.predict(weights, test_images)}
 
     for index in range(count):
-        yield kept.get(f"member-{index}", partial(member, index))
+        yield kept.get(f"member-{index}", partial(member, index), ["probabilities"])

@@ -2,15 +2,19 @@
 
 import hashlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from eran_driver.plumbing.writing import replacing, reported
+
 Arrays = dict[str, NDArray[Any]]
 VERSION = 1
+_HASHED_VALUES = 1 << 24
+"""In one call, during which Ctrl-C waits."""
 
 
 class Checkpoints:
@@ -28,24 +32,36 @@ class Checkpoints:
         for part in (VERSION, *identity):
             if isinstance(part, np.ndarray):
                 digest.update(f"{part.dtype}{part.shape}".encode())
-                digest.update(np.ascontiguousarray(part).data)
+                values = np.ravel(part)
+                for start in range(0, part.size, _HASHED_VALUES):
+                    digest.update(values[start : start + _HASHED_VALUES].data)
             else:
                 digest.update(repr(part).encode())
         self._folder = root / digest.hexdigest()[:16]
-        self._folder.mkdir(parents=True, exist_ok=True)
+        with reported(root):
+            self._folder.mkdir(parents=True, exist_ok=True)
 
-    def get(self, name: str, compute: Callable[[], Arrays]) -> Arrays:
-        """The piece `name`, computed if it is absent. Its "seconds" is the CPU time that took."""
+    def get(self, name: str, compute: Callable[[], Arrays], parts: Iterable[str]) -> Arrays:
+        """The piece `name`, computed if it is absent, damaged or short of one of its `parts`.
+
+        Its "seconds" is the CPU time that computing it took.
+        """
         path = self._folder and self._folder / f"{name}.npz"
-        if path and path.exists():
-            with np.load(path) as stored:
-                return dict(stored)
+        if path and (stored := _read(path)).keys() == {*parts, "seconds"}:
+            return stored
         start = time.process_time()
         piece = compute()
         piece.setdefault("seconds", np.array(time.process_time() - start))
         if path:
-            unfinished = path.with_suffix(".part")
-            with unfinished.open("wb") as file:
+            with replacing(path) as file:
                 np.savez(file, **piece)  # type: ignore[arg-type]
-            unfinished.replace(path)
         return piece
+
+
+def _read(path: Path) -> Arrays:
+    """Nothing, unless every byte agrees with the archive's checksums."""
+    try:
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
+            return dict(stored) if stored.zip and stored.zip.testzip() is None else {}
+    except Exception:  # Damage raises any of a dozen kinds, and all have one cure.
+        return {}

@@ -6,19 +6,17 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any, get_args
 
+from eran_driver.bootstrap.backbone_files import is_hub_name
+from eran_driver.bootstrap.data import Classes, Data
 from eran_driver.bootstrap.estimator import CCNN
-from eran_driver.bootstrap.lenet import LENETS, LeNet, Training
+from eran_driver.bootstrap.lenet import ACTIVATIONS, LENETS, POOLINGS, LeNet, Training
 from eran_driver.bootstrap.transfer import Recipe
 from eran_driver.errors import InputError
 from eran_driver.plumbing import config as toml
 
-
-@dataclass(frozen=True)
-class Data:
-    train: int | None
-    test: int | None
-    classes: list[int] | None
-    blur: float
+_WITHOUT_A_FILE = {"ccnn": {"radius": "auto"}}
+_classes = toml.many(toml.such_that("class numbers or names", lambda v: type(v) in (int, str)))
+_inner_share = toml.number("a share between 0 and 1", lambda v: 0 < v < 1)
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ class Transfer:
     recipes: list[Any]
     lenet: LeNet
     noise: float
-    unrelated_classes: list[int] | None
+    unrelated_classes: Classes
     head: CCNN
 
 
@@ -60,18 +58,23 @@ class Config:
     claim: Claim | None
 
 
-def read_config(path: Path) -> Config:
-    root = toml.read_config(path, {})
+def read_config(path: Path | None, **flags: Any) -> Config:
+    """`flags` are parameters of the CCNN, and override the file's."""
+    root = toml.read_config(path, {}) if path else toml.Table(_WITHOUT_A_FILE, Path(), {})
     seed, level = root.get("seed", toml.whole, 0), root.get("level", toml.positive, 0.95)
     if level >= 1:
         raise root.error("level", "takes a share below 1, such as 0.95")
+    seed = flags.get("seed", seed)
     sizes = root.table("lenets")
     lenets = {name: _lenet(sizes.table(name), default) for name, default in LENETS.items()}
     ccnn = _ccnn(root.table("ccnn"), seed, own_backbone=True)
+    if "backbone" in flags and ccnn.kernel == "auto":
+        ccnn.kernel = "linear"
+    ccnn.set_params(**flags)._check()
     config = Config(
         seed,
         level,
-        _data(root.table("data")),
+        _data(root.table("data"), seed),
         ccnn,
         _training(root.table("training")),
         _baselines(root.table("baselines"), lenets),
@@ -84,23 +87,27 @@ def read_config(path: Path) -> Config:
     return config
 
 
-def _data(table: toml.Table) -> Data:
+def _data(table: toml.Table, seed: int) -> Data:
     return Data(
         table.get("train", toml.count, None),
         table.get("test", toml.count, None),
-        table.get("classes", toml.many(toml.whole), None),
+        table.get("classes", _classes, None),
         table.get("blur", toml.radius, 0.0),
+        table.get("test_share", _inner_share, Data.test_share),
+        seed,
     )
 
 
 def _ccnn(table: toml.Table, seed: int, *, own_backbone: bool) -> CCNN:
     model = CCNN(seed=seed)
+    apart = ["backbone", "layer"] + ([] if own_backbone else ["image_size", "mean", "std"])
     for name, default in model.get_params().items():
-        if name not in ("backbone", "layer"):
+        if name not in apart:
             model.set_params(**{name: table.get(name, lambda value: value, default)})
     if own_backbone:
         written = table.get("backbone", toml.text, None)
-        model.backbone = written and table.locate(written)
+        path = written and table.locate(written)
+        model.backbone = written if path and is_hub_name(written) and not path.exists() else path
         model.layer = table.get("layer", toml.text, None)
     try:
         model._check()
@@ -110,11 +117,15 @@ def _ccnn(table: toml.Table, seed: int, *, own_backbone: bool) -> CCNN:
 
 
 def _lenet(table: toml.Table, default: LeNet) -> LeNet:
+    shared = table.given(hidden=toml.count, activation=toml.one_of(ACTIVATIONS))
+    if not default.filters:
+        return dataclasses.replace(default, **shared)
     filters = table.get("filters", toml.many(toml.count), default.filters)
     kernels = table.get("kernels", toml.many(toml.count), default.kernels)
     if len(filters) != len(kernels):
         raise table.error("kernels", f"takes one size for each of the {len(filters)} convolutions")
-    return LeNet(tuple(filters), tuple(kernels), table.get("hidden", toml.count, default.hidden))
+    shared |= table.given(pooling=toml.one_of(POOLINGS))
+    return dataclasses.replace(default, filters=tuple(filters), kernels=tuple(kernels), **shared)
 
 
 def _training(table: toml.Table) -> Training:
@@ -138,9 +149,13 @@ def _baselines(table: toml.Table, lenets: dict[str, LeNet]) -> Baselines:
 def _transfer(table: toml.Table, lenets: dict[str, LeNet], seed: int) -> Transfer:
     return Transfer(
         table.get("recipes", toml.many(toml.one_of(get_args(Recipe))), []),
-        lenets[table.get("lenet", toml.one_of(lenets), "paper")],
+        lenets[
+            table.get(
+                "lenet", toml.one_of([name for name in lenets if lenets[name].filters]), "paper"
+            )
+        ],
         table.get("noise", toml.positive, 0.5),
-        table.get("unrelated_classes", toml.many(toml.whole), None),
+        table.get("unrelated_classes", _classes, None),
         _ccnn(table.table("ccnn"), seed, own_backbone=False),
     )
 

@@ -7,12 +7,16 @@ features alone force every class's mean score to 0, however rare the class.
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from eran_driver.bootstrap.backbone import Backbone
+from eran_driver.bootstrap.checkpoints import Arrays, Checkpoints
 from eran_driver.bootstrap.images import Images, scaled
+from eran_driver.bootstrap.photos import Photos
 from eran_driver.bootstrap.settings import Settings
 from eran_driver.bootstrap.solver import Floats
 from eran_driver.errors import InputError
@@ -24,6 +28,8 @@ _SAMPLED_IMAGES = 2000
 _SAMPLED_PATCHES = 20_000
 _CACHED_VALUES = 1 << 17
 _BATCH_VALUES = 1 << 18
+_KEPT_IMAGES = 64
+"""In one checkpoint of a backbone's outputs: a few seconds of work."""
 
 
 def feature_shape(settings: Settings, grid: tuple[int, ...]) -> tuple[int, int]:
@@ -34,7 +40,7 @@ def feature_shape(settings: Settings, grid: tuple[int, ...]) -> tuple[int, int]:
     if min(height, width) < settings.patch_size:
         raise InputError(
             f"a patch of {settings.patch_size}x{settings.patch_size} does not fit an input of "
-            f"height {height}, width {width} and {channels} channel(s); put the channels last, "
+            f"height {height}, width {width} and {channels} channel(s); "
             'lower patch_size, or take kernel = "linear"'
         )
     pooled = (math.ceil((side - settings.patch_size + 1) / settings.pool) for side in grid[:2])
@@ -44,6 +50,23 @@ def feature_shape(settings: Settings, grid: tuple[int, ...]) -> tuple[int, int]:
 def maps(backbone: Backbone | None, images: Images) -> Floats:
     """What patches are taken from: the images, or the backbone's output."""
     return scaled(images) if backbone is None else backbone.run(scaled(images))
+
+
+def _all_maps(backbone: Backbone | None, images: Images | Photos) -> Iterator[Floats]:
+    batch = max(1, _BATCH_VALUES // math.prod(images.shape[1:]))
+    return (maps(backbone, images[at : at + batch]) for at in range(0, len(images), batch))
+
+
+def _kept_maps(backbone: Backbone, photos: Photos, root: Path) -> Iterator[Floats]:
+    """The same, but no photograph goes through the backbone twice, in this run or a later one."""
+    kept = Checkpoints(root, backbone.digest())
+
+    def run(part: slice) -> Arrays:
+        return {"maps": np.concatenate(list(_all_maps(backbone, photos.some(part))))}
+
+    for start in range(0, len(photos), _KEPT_IMAGES):
+        part = slice(start, start + _KEPT_IMAGES)
+        yield kept.get(f"maps-{photos.digest(part)[:32]}", partial(run, part), ["maps"])["maps"]
 
 
 @dataclass
@@ -57,13 +80,18 @@ class FeatureMap:
 
     @classmethod
     def fit(
-        cls, settings: Settings, backbone: Backbone | None, images: Images, progress: Progress
+        cls,
+        settings: Settings,
+        backbone: Backbone | None,
+        images: Images | Photos,
+        progress: Progress,
+        root: Path | None,
     ) -> tuple["FeatureMap", Floats]:
         """The map fitted to `images`, and their features."""
         made = cls(settings, backbone, {})
         if settings.kernel != "linear":
             made._fit_kernel(images, np.random.default_rng([settings.seed, 0]))
-        features = made._raw(images, progress)
+        features = made._raw(images, progress, root)
         values = features[..., :-1]
         mean = sum(position.mean(axis=0, dtype=np.float64) for position in values) / len(values)
         made.arrays["mean"] = np.asarray(mean, np.float32)
@@ -74,8 +102,14 @@ class FeatureMap:
         made.arrays["scale"] = np.array(power**-0.5, np.float32)
         return made, made._standardised(features)
 
-    def transform(self, images: Images, progress: Progress = lambda done: None) -> Floats:
-        return self._standardised(self._raw(images, progress))
+    def transform(
+        self,
+        images: Images | Photos,
+        progress: Progress = lambda done: None,
+        root: Path | None = None,
+    ) -> Floats:
+        """The features. `root` is the folder of checkpoints."""
+        return self._standardised(self._raw(images, progress, root))
 
     def _standardised(self, features: Floats) -> Floats:
         features[..., :-1] -= self.arrays["mean"]
@@ -83,11 +117,13 @@ class FeatureMap:
         features[0, :, -1] = 1
         return features
 
-    def _batches(self, images: Images) -> Iterator[Floats]:
+    def _batches(self, images: Images | Photos, root: Path | None = None) -> Iterator[Floats]:
         """The maps of the images, so few at a time that their patches stay in the cache."""
-        batch = max(1, _BATCH_VALUES // images[0].size)
-        for start in range(0, len(images), batch):
-            found = maps(self.backbone, images[start : start + batch])
+        if root is not None and self.backbone is not None and isinstance(images, Photos):
+            batches = _kept_maps(self.backbone, images, root)
+        else:
+            batches = _all_maps(self.backbone, images)
+        for found in batches:
             widest = max(self.settings.components, self.settings.patch_size**2 * found.shape[3])
             size = math.ceil(_CACHED_VALUES / (math.prod(found.shape[1:3]) * widest))
             size = max(size, math.ceil(256 / math.prod(found.shape[1:3])))
@@ -103,7 +139,7 @@ class FeatureMap:
         flat *= (1 / (np.sqrt(np.einsum("ij,ij->i", flat, flat)) + np.float32(0.1)))[:, None]
         return patches
 
-    def _fit_kernel(self, images: Images, random: np.random.Generator) -> None:
+    def _fit_kernel(self, images: Images | Photos, random: np.random.Generator) -> None:
         chosen = images[random.permutation(len(images))[:_SAMPLED_IMAGES]]
         parts = []
         for batch in self._batches(chosen):
@@ -139,13 +175,13 @@ class FeatureMap:
             }
         self.arrays.update({name: array.astype(np.float32) for name, array in fitted.items()})
 
-    def _raw(self, images: Images, progress: Progress) -> Floats:
+    def _raw(self, images: Images | Photos, progress: Progress, root: Path | None) -> Floats:
         positions, components = feature_shape(
             self.settings, maps(self.backbone, images[:1]).shape[1:]
         )
         features = np.zeros((positions, len(images), components), np.float32)
         done = 0
-        for batch in self._batches(images):
+        for batch in self._batches(images, root):
             values = batch if self.settings.kernel == "linear" else self._convolve(batch)
             values = values.reshape(len(batch), positions, -1)
             features[:, done : done + len(batch), :-1] = values.transpose(1, 0, 2)

@@ -15,19 +15,24 @@ Images = NDArray[Any]
 _CGROUP_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
-def as_images(given: ArrayLike, what: str = "the images") -> Images:
-    """Checks the values. A grey image gains an axis, and a vector becomes a 1x1 image."""
+def as_images(given: ArrayLike, what: str = "the images", *, table: bool = False) -> Images:
+    """Checks the values. A grey image gains an axis, and a vector becomes a 1x1 image.
+
+    Whole numbers are pixels, except in a `table`.
+    """
     images = np.asarray(given)
     if images.dtype.kind not in "biuf" or not 2 <= images.ndim <= 4 or images.size == 0:
         raise InputError(
             f"{what} hold {images.dtype} in the shape {images.shape}; give numbers as "
             "[count, height, width], [count, height, width, channels] or [count, values]"
         )
+    if table and images.dtype.kind != "f":
+        images = images.astype(np.float64)
     if images.dtype.kind in "iu":
         if images.min() < 0 or images.max() > 255:
             raise InputError(
                 f"{what} are integers from {images.min()} to {images.max()}, but pixels lie in "
-                "0 to 255; scale them to [0, 1] as floats"
+                "0 to 255; give other values as floats"
             )
         images = images.astype(np.uint8, copy=False)
     else:
@@ -41,6 +46,11 @@ def as_images(given: ArrayLike, what: str = "the images") -> Images:
     if images.ndim == 2:
         return images[:, None, None]
     return images[..., None] if images.ndim == 3 else images
+
+
+def has_channels_first(shape: tuple[int, ...]) -> bool:
+    """Whether an array's second axis can only be the channels of its images."""
+    return len(shape) == 4 and shape[1] in (1, 3, 4) and min(shape[2:]) > 4
 
 
 def scaled(images: Images) -> NDArray[np.float32]:

@@ -21,6 +21,7 @@ from eran_driver.bootstrap.storage import Fitted
 from eran_driver.errors import InputError
 from eran_driver.loaders import load
 from eran_driver.model import Model
+from eran_driver.plumbing.writing import drafted
 from eran_driver.samples.regions import around
 from eran_driver.samples.samples import Samples
 from eran_driver.specs.form import Box, Property
@@ -36,7 +37,7 @@ class Proof:
     """[images, replicates]: whether that replicate provably gives the label all over the ball."""
 
 
-def _backbone(fitted: Fitted) -> Backbone:
+def linear_backbone(fitted: Fitted) -> Backbone:
     mapping = fitted.features
     if mapping.backbone is None or mapping.settings.kernel != "linear" or len(fitted.weights) < 2:
         raise InputError('exports and proofs need a backbone, kernel = "linear" and replicates')
@@ -44,19 +45,20 @@ def _backbone(fitted: Fitted) -> Backbone:
 
 
 def export(fitted: Fitted, path: Path) -> None:
-    backbone, arrays = _backbone(fitted), fitted.features.arrays
+    backbone, arrays = linear_backbone(fitted), fitted.features.arrays
     if path.suffix != backbone.suffix:
         raise InputError(f"{path}: the network is in its backbone's format; use {backbone.suffix}")
     weights = np.concatenate(fitted.weights[1:].transpose(0, 2, 1, 3))
     mean = np.tile(arrays["mean"], (weights.shape[1], 1))
     heads = Heads(mean, arrays["scale"], weights[..., :-1], weights[:, 0, -1])
-    backbone.write(path, fitted.shape, heads)
+    with drafted(path) as draft:
+        backbone.write(draft, fitted.shape, heads)
 
 
 def as_network(fitted: Fitted) -> Model:
     """The backbone with all the heads, as the verifier reads it."""
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, f"replicates{_backbone(fitted).suffix}")
+        path = Path(folder, f"replicates{linear_backbone(fitted).suffix}")
         export(fitted, path)
         return load_exported(path)
 
@@ -73,7 +75,7 @@ def balls(fitted: Fitted, images: Images, epsilon: float | Fraction) -> Box:
     """The regions in the network's order, within [0, 1] if all the images are."""
     pixels = images.dtype == np.uint8
     clipped = pixels or bool(images.min() >= 0 and images.max() <= 1)
-    inputs = _backbone(fitted).arrange(images)
+    inputs = linear_backbone(fitted).arrange(images)
     labels = np.zeros(len(images), np.int64)
     samples = Samples(inputs.reshape(len(images), -1), labels, inputs.shape[1:], pixels, clipped)
     return around(samples, epsilon)

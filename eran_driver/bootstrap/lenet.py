@@ -10,23 +10,34 @@ import numpy as np
 
 from eran_driver._tensorflow import require_tensorflow
 from eran_driver.bootstrap.solver import Floats, Labels
+from eran_driver.plumbing.writing import drafted
 
 CUT = "features"
 """The name of the last convolution, whose output feeds a CCNN."""
+
+ACTIVATIONS = ("tanh", "relu")
+POOLINGS = {"average": "AveragePooling2D", "max": "MaxPooling2D"}
 
 _PREDICTION_BATCH = 250
 
 
 @dataclass(frozen=True)
 class LeNet:
-    """Tanh convolutions, all but the last with 2x2 average pooling, and two dense layers."""
+    """Convolutions, all but the last with 2x2 pooling, and two dense layers.
+
+    With no convolutions, the dense layers read the CCNN's features in place of the images.
+    """
 
     filters: tuple[int, ...]
     kernels: tuple[int, ...]
     hidden: int
+    activation: str = "tanh"
+    pooling: str = "average"
 
     def grid(self, image: tuple[int, ...]) -> tuple[int, ...]:
         """The shape of the last convolution's output. A side below 1 means too small an image."""
+        if not self.filters:
+            return image
         sides = image[:2]
         for kernel in self.kernels[:-1]:
             sides = tuple((side - kernel + 1) // 2 for side in sides)
@@ -36,6 +47,7 @@ class LeNet:
 LENETS = {
     "paper": LeNet((32, 64, 128), (2, 2, 2), 800),
     "small": LeNet((6, 16, 120), (5, 5, 4), 84),
+    "dense": LeNet((), (), 128, "relu"),
 }
 
 
@@ -63,14 +75,16 @@ class Trainer:
         import keras
 
         image = keras.Input(self.shape)
-        flow = image
+        flow, activation = image, self.lenet.activation
         for depth, size in enumerate(zip(self.lenet.filters, self.lenet.kernels, strict=True)):
             last = depth == len(self.lenet.filters) - 1
-            flow = keras.layers.Conv2D(*size, activation="tanh", name=CUT if last else None)(flow)
+            flow = keras.layers.Conv2D(*size, activation=activation, name=CUT if last else None)(
+                flow
+            )
             if not last:
-                flow = keras.layers.AveragePooling2D(2)(flow)
+                flow = getattr(keras.layers, POOLINGS[self.lenet.pooling])(2)(flow)
         flow = keras.layers.Flatten()(flow)
-        flow = keras.layers.Dense(self.lenet.hidden, activation="tanh")(flow)
+        flow = keras.layers.Dense(self.lenet.hidden, activation=activation)(flow)
         return keras.Model(image, keras.layers.Dense(self.classes)(flow))
 
     @cached_property
@@ -158,4 +172,5 @@ class Trainer:
 
     def save(self, weights: list[Floats], path: Path) -> None:
         self.model.set_weights(weights)
-        self.model.save(path)
+        with drafted(path) as draft:
+            self.model.save(draft)

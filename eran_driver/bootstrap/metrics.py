@@ -1,6 +1,9 @@
 """Percentile intervals, and the figures by which methods are compared."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from eran_driver.bootstrap.solver import Doubles, Labels
 from eran_driver.errors import InputError
@@ -36,3 +39,22 @@ def summarise(
         figures["interval_length"] = float(lengths.mean())
         figures["true_class_interval_length"] = float(lengths[images, truth].mean())
     return figures
+
+
+def standard_error(values: NDArray[Any]) -> float:
+    """Of their mean."""
+    return float(values.std() / np.sqrt(len(values)))
+
+
+def kept_accuracy(right: NDArray[np.bool_], doubt: Doubles) -> Doubles:
+    """The accuracy on the 1, 2, ... least doubted samples, averaged over the orders of any ties."""
+    _, ranks, sizes = np.unique(doubt, return_inverse=True, return_counts=True)
+    expected = np.repeat(np.bincount(ranks, right) / sizes, sizes)
+    return np.asarray(np.cumsum(expected) / np.arange(1, len(right) + 1))
+
+
+def auroc(usual: Doubles, unusual: Doubles) -> float:
+    """The chance that an unusual sample is doubted more than a usual one. A tie counts half."""
+    ordered = np.sort(usual)
+    below = np.searchsorted(ordered, unusual, "left") + np.searchsorted(ordered, unusual, "right")
+    return float(below.mean() / (2 * len(usual)))

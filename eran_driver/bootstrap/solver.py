@@ -5,7 +5,9 @@ first two axes together are the rows of the matrix whose nuclear norm is bounded
 """
 
 import math
+import threading
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import Any
 
@@ -110,8 +112,13 @@ class Problem:
     def gap(self, weights: Floats) -> float:
         return self._gap(weights, self.gradient(weights))
 
-    def solve(self, start: Floats, gap: float, max_steps: int) -> Solution:
-        """Accelerated projected gradient, with restarts and a step that adapts both ways."""
+    def solve(
+        self, start: Floats, gap: float, max_steps: int, abandoned: threading.Event | None = None
+    ) -> Solution:
+        """Accelerated projected gradient, with restarts and a step that adapts both ways.
+
+        Ctrl-C reaches only the main thread, so others watch `abandoned`.
+        """
         point = ahead = start
         at_point = at_ahead = scores(start, self._features)
         curvature, momentum = 1.0, 1.0
@@ -123,6 +130,8 @@ class Problem:
                 return Solution(point, reached, step)
 
             while True:
+                if abandoned is not None and abandoned.is_set():
+                    raise CancelledError
                 trial = project(ahead - gradient / np.float32(curvature), self._radius)
                 at_trial = scores(trial, self._features)
                 move = trial - ahead

@@ -41,8 +41,11 @@ def backbone_weights(
             weights = trainer.train(start, images, labels, np.random.default_rng([seed, 3]))
             return {str(position): weight for position, weight in enumerate(weights)}
 
-        piece = Checkpoints(root, trainer, *start, images, labels, seed).get("weights", train)
-        return [piece[str(position)] for position in range(len(start))], float(piece["seconds"])
+        parts = [str(position) for position in range(len(start))]
+        piece = Checkpoints(root, trainer, *start, images, labels, seed).get(
+            "weights", train, parts
+        )
+        return [piece[part] for part in parts], float(piece["seconds"])
 
     trained, seconds = phase(fresh, images, labels)
     random = np.random.default_rng([seed, 4])

@@ -7,6 +7,7 @@ import eran_driver
 from eran_driver.samples.idx import read_idx
 
 ROOT = Path(__file__).resolve().parents[2]
+PRETRAINED = "timm/resnet18.a1_in1k"
 
 
 @pytest.fixture(scope="session")

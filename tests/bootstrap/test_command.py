@@ -1,6 +1,7 @@
 import csv
 import json
 import sys
+import tomllib
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from eran_driver.bootstrap import CCNN
 from eran_driver.bootstrap.config import read_config
 from eran_driver.bootstrap.data import blurred, read_split
 from eran_driver.cli import main
-from tests.bootstrap.conftest import ROOT, stripes
+from tests.bootstrap.conftest import PRETRAINED, ROOT, stripes
 from tests.bootstrap.networks import conv_backbone
 
 SMALL = "[ccnn]\npatch_size = 3\ncomponents = 8\npool = 2\nradius = 5\nreplicates = 4\n"
@@ -113,8 +114,10 @@ def test_the_blur_is_gaussian():
     "path", sorted(ROOT.glob("configs/bootstrap_*.toml")), ids=lambda p: p.stem
 )
 def test_the_shipped_configs_read(path):
-    backbone = read_config(path).ccnn.backbone
-    assert backbone is None or backbone.is_file()
+    config, written = read_config(path), tomllib.loads(path.read_text())["ccnn"]
+    if backbone := written.pop("backbone", None):
+        assert config.ccnn.backbone == backbone == PRETRAINED or config.ccnn.backbone.is_file()
+    assert written and written.items() <= config.ccnn.get_params().items()
 
 
 def test_the_quick_config_is_accurate(shared):

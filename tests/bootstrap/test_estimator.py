@@ -144,7 +144,7 @@ IMAGES, LABELS = stripes(12)
         ({}, IMAGES, LABELS[1:], "each of the 12 images"),
         ({}, IMAGES, LABELS / 2, "NaN or fractions"),
         ({}, IMAGES * 0, LABELS, "do not vary"),
-        ({}, IMAGES.reshape(12, -1), LABELS, "does not fit"),
+        ({"kernel": "fourier"}, IMAGES.reshape(12, -1), LABELS, "does not fit"),
         ({"components": 10**10}, IMAGES, LABELS, "GiB of memory"),
         ({"radius": float("nan")}, IMAGES, LABELS, "radius is nan"),
         ({"kernel": "rbf"}, IMAGES, LABELS, "choose one of"),

@@ -5,10 +5,12 @@ import pytest
 from scipy.special import softmax
 
 from eran_driver.bootstrap import CCNN
+from eran_driver.bootstrap.backbone_files import open_backbone
 from eran_driver.bootstrap.lenet import LENETS, LeNet, Trainer, Training
 from eran_driver.errors import InputError
 from tests.bootstrap.conftest import stripes
 from tests.bootstrap.test_command import SMALL, run
+from tests.plumbing.support import contents, full_disk
 
 keras = pytest.importorskip("keras")
 IMAGES, LABELS = stripes(45)
@@ -27,6 +29,7 @@ hidden = 8
 lenets = ["paper"]
 replicates = 3
 ensemble = 2
+ensemble_lenet = "dense"
 [transfer]
 recipes = ["untrained", "trained", "forget", "flip", "perturb"]
 unrelated_classes = [2, 3]
@@ -45,6 +48,14 @@ def test_every_method_runs_and_a_second_run_trains_nothing(tmp_path, monkeypatch
     assert len(methods) == 8
     for name in ("lenet_paper", "ensemble", "transfer_trained"):
         assert methods[name]["accuracy"] == 1 and methods[name]["interval_length"] > 0
+    trained, untrained = methods["transfer_trained"], methods["transfer_untrained"]
+    for control, accuracy in [
+        ("backbone", trained["backbone_accuracy"]),
+        ("untrained", untrained["accuracy"]),
+    ]:
+        assert trained[f"over_{control}"]["accuracy"] == pytest.approx(1 - accuracy)
+    for name in ("ccnn", "ensemble"):
+        assert methods[name]["unrelated"]["interval_length"] > methods[name]["interval_length"]
     backbones = [keras.saving.load_model(path) for path in tmp_path.glob("out/*.keras")]
     assert len({each.get_weights()[0].tobytes() for each in backbones}) == 5
 
@@ -100,3 +111,35 @@ def test_code_in_a_backbone_is_refused(tmp_path):
     keras.Sequential([keras.Input((9, 8, 3)), code]).save(tmp_path / "net.keras")
     with pytest.raises(InputError, match="Lambda"):
         CCNN(backbone=tmp_path / "net.keras").fit(IMAGES, LABELS)
+
+
+def test_a_keras_backbone_keeps_its_normalisation_in_the_saved_model(tmp_path):
+    trainer = Trainer(LeNet((3, 2), (2, 2), 4, "relu", "max"), Training(), IMAGES.shape[1:], 3)
+    trainer.save(trainer.fresh_weights(np.random.default_rng(0)), tmp_path / "net.keras")
+    settings = {"backbone": tmp_path / "net.keras", "layer": "features", "replicates": 2}
+    CCNN(mean=[0.4, 0.5, 0.6], std=0.2, **settings).fit(IMAGES, LABELS).save(tmp_path / "model")
+
+    model = CCNN.load(tmp_path / "model")
+
+    images = IMAGES / np.float32(255)
+    plain = open_backbone(tmp_path / "net.keras", "features")
+    expected = plain.run((images - np.float32([0.4, 0.5, 0.6])) / np.float32(0.2))
+    assert model._state().features.backbone.run(images) == pytest.approx(expected, abs=1e-5)
+    assert np.array_equal(
+        model.prove(IMAGES, LABELS, 0).kept.T, model.predict_replicates(IMAGES).argmax(2) == LABELS
+    )
+
+
+def test_a_keras_write_that_fails_halfway_leaves_the_old_file(tmp_path):
+    trainer, path = (
+        Trainer(LeNet((3,), (2,), 4), Training(), IMAGES.shape[1:], 3),
+        tmp_path / "a.keras",
+    )
+    weights = trainer.fresh_weights(np.random.default_rng(0))
+    trainer.save(weights, path)
+    model = CCNN(backbone=path, replicates=1).fit(IMAGES, LABELS)
+    before = contents(tmp_path)
+    for write in (lambda path: trainer.save(weights, path), model.export, model.save):
+        with full_disk(2000), pytest.raises(InputError, match="cannot be written"):
+            write(path)
+        assert contents(tmp_path) == before

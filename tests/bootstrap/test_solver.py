@@ -4,6 +4,7 @@ from scipy.optimize import brentq
 from scipy.special import log_softmax, softmax
 
 from eran_driver.bootstrap import metrics, solver
+from eran_driver.bootstrap.outcome import gain
 
 
 def nuclear(weights):
@@ -84,4 +85,13 @@ def test_metrics_of_a_worked_example():
             "interval_length": (0.2 + 0.1 + 0.1) / 6,
             "true_class_interval_length": 0.1,
         }
+    )
+
+
+def test_selection_and_detection_in_a_worked_example():
+    right, doubt = np.array([False, True, True, False]), np.array([0.9, 0.1, 0.5, 0.5])
+    assert metrics.kept_accuracy(right, doubt) == pytest.approx([1, 1.5 / 2, 2 / 3, 2 / 4])
+    assert metrics.auroc(doubt, np.array([0.5, 1.0])) == (2 + 4) / 8
+    assert gain(right, np.array([False, True, False, False])) == pytest.approx(
+        {"accuracy": 0.25, "error": (0.25 * 0.75 / 4) ** 0.5}
     )
