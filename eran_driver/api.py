@@ -11,7 +11,6 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import ArrayLike
 
-from elina_ext.core import Analysis
 from elina_ext.environment import default_environment
 from elina_ext.graph import Floats, Indices
 from eran_driver import loaders
@@ -22,26 +21,18 @@ from eran_driver.samples.samples import Samples, class_numbers
 from eran_driver.specs.form import Box, Case, Property
 from eran_driver.verify import prepare, regions
 from eran_driver.verify.confirm import evaluate
-from eran_driver.verify.enclose import covered, engine_options
-from eran_driver.verify.probe import probe
+from eran_driver.verify.enclose import engine_options
+from eran_driver.verify.layers import LayerBounds as LayerBounds
+from eran_driver.verify.layers import analysis, layer_bounds
 from eran_driver.verify.radius import certified_radii
 from eran_driver.verify.result import Result
 from eran_driver.verify.robustness import Neighbourhoods, verify_samples
-from eran_driver.verify.settings import Settings, thread_count
+from eran_driver.verify.settings import Settings
 
 Condition = tuple[ArrayLike, float]
 """(row, offset) stands for row . outputs + offset > 0."""
 
 _DEFAULTS = Settings()
-
-
-@dataclass(frozen=True, eq=False)
-class LayerBounds:
-    """Bounds on every neuron of one layer."""
-
-    name: str
-    lower: Floats
-    upper: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,13 +159,7 @@ class Network:
         self, lower: ArrayLike, upper: ArrayLike, settings: Settings = _DEFAULTS
     ) -> list[LayerBounds]:
         """Bounds over a box on every step of the network, from the input to the outputs."""
-        model, analysis = self._model, self._analysis(lower, upper, settings)
-        layers = [LayerBounds(name, *analysis.bounds(at)) for at, name in enumerate(model.names)]
-        if model.tail is not None:
-            logits = layers[-1].lower[None], layers[-1].upper[None]
-            low, high, _ = model.tail.enclose(*logits, engine_options(settings).float32_runtime)
-            layers.append(LayerBounds(model.tail.name, low[0], high[0]))
-        return layers
+        return layer_bounds(self._model, self._box(lower, upper), settings)
 
     @default_environment()
     def linear_bounds(
@@ -182,14 +167,10 @@ class Network:
     ) -> LinearBounds:
         """Planes below and above each output over a box; before a final Softmax, its logits."""
         each = np.eye(self.outputs)
-        slopes, cuts = self._analysis(lower, upper, settings).linear(np.vstack([each, -each]))
+        planes = analysis(self._model, self._box(lower, upper), settings)
+        slopes, offsets = planes.linear(np.vstack([each, -each]))
         count = self.outputs
-        return LinearBounds(slopes[:count], cuts[:count], -slopes[count:], -cuts[count:])
-
-    def _analysis(self, lower: ArrayLike, upper: ArrayLike, settings: Settings) -> Analysis:
-        box, options = self._box(lower, upper), engine_options(settings, thread_count(settings))
-        probe(self._model, box.lower[None], box.upper[None])
-        return Analysis(self._engine, *covered(box.lower, box.upper, options), options)
+        return LinearBounds(slopes[:count], offsets[:count], -slopes[count:], -offsets[count:])
 
     def _batch(self, inputs: ArrayLike) -> Floats:
         values, model = _array(inputs, "an input"), self._model
@@ -238,8 +219,10 @@ def conditions(clauses: Sequence[Sequence[Condition]], outputs: int) -> Property
             f"give a class, or a list of clauses, each a list of (row of {outputs} numbers, offset)"
         ) from None
     offsets = _array([offset for _, _, offset in atoms], "an offset")
-    members = np.arange(len(clauses))[:, None] == np.array([at for at, _, _ in atoms])
-    return Property(_array(rows, "a row"), offsets, offsets, np.ones(len(atoms), bool), members)
+    members: list[list[int]] = [[] for _ in clauses]
+    for place, (at, _, _) in enumerate(atoms):
+        members[at].append(place)
+    return Property.of_matrix(_array(rows, "a row"), offsets, members)
 
 
 def _array(values: ArrayLike, name: str) -> Floats:

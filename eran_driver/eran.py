@@ -11,10 +11,11 @@ from numpy.typing import ArrayLike
 
 from elina_ext.environment import default_environment
 from eran_driver import loaders
-from eran_driver.api import Network, conditions
+from eran_driver.api import conditions
 from eran_driver.errors import InputError
 from eran_driver.specs.form import Box, Case, Property, Zonotope
 from eran_driver.verify import regions
+from eran_driver.verify.layers import layer_bounds
 from eran_driver.verify.settings import Settings
 
 Constraints = Sequence[Sequence[tuple[int, int, float]]]
@@ -138,11 +139,7 @@ class ERAN:
             answer = int(label) if result.verdict == "verified" else -1
             failed = list(result.unproved) if answer == -1 else []
 
-        if isinstance(region, Box):
-            layers = Network(model).layer_bounds(region.lower, region.upper, settings)[1:]
-        else:
-            behind, noise = regions.over_noise(model, region)
-            layers = Network(behind).layer_bounds(noise.lower, noise.upper, settings)[2:]
+        layers = layer_bounds(model, region, settings)[1:]
         nn.layertypes, nn.numlayer = [layer.name for layer in layers], len(layers)
         nlb = [layer.lower.tolist() for layer in layers]
         nub = [layer.upper.tolist() for layer in layers]

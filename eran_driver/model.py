@@ -90,6 +90,8 @@ class Model:
     declared_normalisation: Normalisation | None = None
     """What the file asks its reader to do to the input. It is not part of `nodes`."""
     runtime: Runtime | None = None
+    index_inputs: Indices | None = None
+    """The inputs that are read only after truncation, so that whole values stand for all."""
     notes: tuple[str, ...] = ()
     """Warnings for the user."""
 
@@ -179,6 +181,7 @@ class Model:
             nodes=(first, shift, scale, *later),
             names=(self.names[0], "mean", "std", *self.names[1:]),
             declared_normalisation=None,
+            index_inputs=None,
             runtime=fed_by(self.runtime, lambda points: (points + shifts) * scales, 2),
         )
 

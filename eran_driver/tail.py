@@ -2,12 +2,15 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from elina_ext import graph
 from elina_ext.activations import log_softmax_bounds, softmax_bounds
+from elina_ext.core import Network, Options
 from elina_ext.graph import Floats, Indices
 
 SMALLEST_SHARE = 1e-30
@@ -35,15 +38,20 @@ class Tail:
     def bounds(self, lower: ArrayLike, upper: ArrayLike) -> tuple[Floats, Floats]:
         """Sound bounds on the file's outputs, from bounds [..., outputs] on the logits."""
         low, high = np.asarray(lower, dtype=np.float64), np.asarray(upper, dtype=np.float64)
+        below, above = (end[..., self.groups].reshape(-1, self.groups.size) for end in (low, high))
+        options = Options(method="interval", precision="float64")
+        found = self._alone.bound(below, above, options=options)
         least, most = np.empty(low.shape), np.empty(low.shape)
-        enclose = softmax_bounds if self.name == "Softmax" else log_softmax_bounds
-        for query in np.ndindex(low.shape[:-1]):
-            lows, highs = low[query][self.groups], high[query][self.groups]
-            with np.errstate(over="ignore"):
-                below = np.nextafter(lows[:, None, :] - highs[:, :, None], -np.inf)
-                above = np.nextafter(highs[:, None, :] - lows[:, :, None], np.inf)
-            least[query][self.groups], most[query][self.groups] = enclose(below, above)
+        shape = (*low.shape[:-1], *self.groups.shape)
+        least[..., self.groups] = found.lower.reshape(shape)
+        most[..., self.groups] = found.upper.reshape(shape)
         return least, most
+
+    @cached_property
+    def _alone(self) -> Network:
+        nodes: list[graph.Node] = [graph.Input((1, 1, self.groups.size))]
+        nodes.append(graph.LogSoftmax(0, self.groups.shape[1]))
+        return Network([*nodes, graph.Activation(1, "Exp")] if self.name == "Softmax" else nodes)
 
     def enclose(
         self, lower: Floats, upper: Floats, float32: bool, gaps: Floats | None = None

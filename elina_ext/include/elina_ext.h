@@ -290,7 +290,8 @@ el_status el_search_new(const el_network *network, const el_options *options,
 void el_search_free(el_search *search);
 
 /* Goes on until nothing is left to try. `flags` holds el_search_flag values, and `stop` may be
- * NULL. The outcome is valid after EL_STOPPED too. After any other failure the search is useless. */
+ * NULL. The outcome is valid after EL_STOPPED too. After any other failure the search is useless.
+ */
 el_status el_search_run(el_search *search, unsigned flags, const el_stop *stop,
                         el_outcome *outcome);
 

@@ -33,12 +33,17 @@ def json_line(result: Result, *, radii: bool) -> str:
     line |= {
         "lower": numbers(result.lower),
         "upper": numbers(result.upper),
+        "margin": result.margin if math.isfinite(result.margin) else None,
         "counterexample": None if point is None else point.tolist(),
         "seconds": result.seconds,
         "method": result.method,
         "timed_out": result.timed_out,
         "version": FORMAT_VERSION,
     }
+    if result.counterexample_parameters is not None:
+        line["counterexample_parameters"] = result.counterexample_parameters.tolist()
+    if result.note is not None:
+        line["note"] = result.note
     return json.dumps(line, allow_nan=False) + "\n"
 
 

@@ -10,7 +10,16 @@ from typing import Any
 from eran_driver import __version__
 from eran_driver.plumbing.arguments import Parser
 
-DOMAINS = ("deeppoly", "deepzono", "refinepoly", "refinezono", "gpupoly", "refinegpupoly")
+DOMAINS = (
+    "deeppoly",
+    "deepzono",
+    "refinepoly",
+    "refinezono",
+    "gpupoly",
+    "refinegpupoly",
+    "interval",
+    "crown_ibp",
+)
 DATASETS = ("mnist", "cifar10", "fashion", "acasxu")
 
 DESCRIPTION = """\
@@ -203,7 +212,7 @@ def _analysis(parser: argparse.ArgumentParser) -> None:
         default="deeppoly",
         metavar="NAME",
         help="deeppoly (default) or deepzono; refinepoly and refinezono also optimise slopes; "
-        "gpupoly and refinegpupoly run on the CPU",
+        "interval and crown_ibp are looser and cheaper; gpupoly and refinegpupoly run on the CPU",
     )
     add("--attack", action="store_true", help="search for a counterexample where the proof fails")
     add(

@@ -37,6 +37,7 @@ def conclude(standing: Standing) -> int:
         write_text(standing["results_file"], standing["answer"])
     unbounded = [None] * standing["outputs"]
     record = {"verdict": "unknown", "lower": unbounded, "upper": unbounded, "counterexample": None}
+    record["margin"] = None
     more = {"seconds": standing["seconds"], "method": None, "timed_out": True}
     rest = json.dumps(record | more | {"version": FORMAT_VERSION}).removeprefix("{")
     records = [f'{{"index": {index}, {rest}\n' for index in range(*standing["unanswered"])]

@@ -123,7 +123,7 @@ class Boxes(_Regions):
         return acasxu.acasxu_property(self.flags.specnumber)
 
     def results(self) -> Results:
-        found = regions.verify_boxes(self._model, self._boxes, self._wanted, self.settings)
+        found = regions.verify_each(self._model, self._boxes, self._wanted, self.settings)
         with contextlib.closing(found):
             yield from map(self._inside, found)
 
@@ -163,7 +163,10 @@ class OutputBounds(Boxes):
         return f"{self.verdicts.total()} bounded"
 
     def results(self) -> Results:
-        return (replace(result, verdict="unknown", method=None) for result in super().results())
+        return (
+            replace(result, verdict="unknown", method=None, margin=-math.inf)
+            for result in super().results()
+        )
 
     def report(self, result: Result, output: Output) -> None:
         heading = f"output bounds for box {result.index + 1} out of {self.total}"
@@ -199,9 +202,9 @@ class OneZonotope(_Regions):
             self.notes.append(f"The property is that class {label}, the centre's, always wins.")
 
     def results(self) -> Results:
-        behind, noise = regions.over_noise(self.loaded.plain, self._region)
-        result = regions.verify_case(behind, Case(noise, self._wanted), self.settings)
-        if (found := result.counterexample) is not None:
+        case = Case(self._region, self._wanted)
+        result = regions.verify_case(self.loaded.plain, case, self.settings)
+        if (found := result.counterexample_parameters) is not None:
             result = self._spelt(result, witness.in_zonotope(found, self._region.exact))
         yield result
 

@@ -29,6 +29,7 @@ class Run:
         """`given` names the flags that were written out, and `said` holds the warnings so far."""
         self._flags, self._given, self._started, self._unsaid = flags, given, started, said
         self._armed = False
+        self._noted: set[str] = set()
 
     def go(self, superseded: list[str]) -> None:
         """`superseded` are an earlier run's files, which go once this one has its own."""
@@ -113,6 +114,9 @@ class Run:
         self._files.record(result)
         mode.verdicts[result.verdict] += 1
         mode.report(result, output)
+        if result.note is not None and result.note not in self._noted:
+            self._noted.add(result.note)
+            output.warn(f"{mode.noun} {result.index} is unknown: {result.note}")
         if result.counterexample is not None:
             self._files.keep_counterexample(result, mode.original(result), mode.loaded.plain)
         if self._flags.debug and not self._flags.quiet:

@@ -17,7 +17,6 @@ WEIGHTS = 2**28
 """In one layer or constant, and in all layers together."""
 LINKS = 2**25
 """Pairs of an input and an output in one pool or other sparse layer."""
-SOFTMAX_PAIRS = 2**24
 """Pairs of outputs that are normalised together: 4,096 classes."""
 NODES = 100_000
 

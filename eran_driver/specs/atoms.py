@@ -1,13 +1,13 @@
 """Turns exact conditions, as the readers find them, into the matrices of the form."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
 
-from eran_driver.specs.form import Property
+from eran_driver.specs.form import Property, listed
 from eran_driver.specs.numbers import enclose
 
 MAX_ENTRIES = 1 << 25
@@ -63,10 +63,12 @@ def _magnitude(value: Fraction) -> int:
     return value.numerator.bit_length() - value.denominator.bit_length()
 
 
-def check_size(atoms: int, clauses: int, outputs: int) -> None:
-    if atoms * (outputs + clauses) > MAX_ENTRIES:
+def check_size(atoms: Collection[Atom], members: int) -> None:
+    """`members` counts an atom once for each clause that offers it."""
+    width = max((len(one.terms) for one in atoms), default=0)
+    if len(atoms) * width + members > MAX_ENTRIES:
         raise ValueError(
-            f"its {atoms:,} conditions in {clauses:,} clauses are past the limit of "
+            f"its {len(atoms):,} conditions are past the limit of "
             f"{MAX_ENTRIES:,} matrix entries; split the property into several files"
         )
 
@@ -74,14 +76,14 @@ def check_size(atoms: int, clauses: int, outputs: int) -> None:
 def to_property(clauses: Sequence[Sequence[Atom]], outputs: int) -> Property:
     """Each distinct atom gets one row. Raises ValueError past the limit on size."""
     places: dict[Atom, int] = {}
-    members = [[places.setdefault(one, len(places)) for one in clause] for clause in clauses]
-    check_size(len(places), len(clauses), outputs)
-    rows = np.zeros((len(places), outputs))
-    for one, place in places.items():
-        for index, weight in one.terms:
-            rows[place, index] = weight
-    offered = np.zeros((len(clauses), len(places)), dtype=bool)
-    for clause, chosen in zip(offered, members, strict=True):
-        clause[chosen] = True
+    members = [
+        sorted({places.setdefault(one, len(places)) for one in clause}) for clause in clauses
+    ]
+    check_size(places, sum(map(len, members)))
+    width = max((len(one.terms) for one in places), default=0)
+    padded = [(*one.terms, *[(0, 0.0)] * (width - len(one.terms))) for one in places]
+    terms = np.array(padded, np.float64).reshape(len(places), width, 2)
     down, up = np.array([one.offset for one in places]).reshape(-1, 2).T.copy()
-    return Property(rows, down, up, np.array([one.strict for one in places], dtype=bool), offered)
+    strict = np.array([one.strict for one in places], dtype=bool)
+    columns, weights = terms[..., 0].astype(np.intp), terms[..., 1].copy()
+    return Property(outputs, columns, weights, down, up, strict, *listed(members))

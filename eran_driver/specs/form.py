@@ -4,15 +4,18 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from elina_ext.clauses import Clauses, compress
 from eran_driver.errors import InputError
 
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
+Indices = NDArray[np.intp]
 
 
 class Interval(NamedTuple):
@@ -91,21 +94,39 @@ class Zonotope:
 class Property:
     """What to prove of the outputs y: every clause has an atom that holds.
 
-    Atom r is rows[r] . y + offset > 0 if strict[r], else >= 0. The rows are exact, and the true
-    offset lies between `offsets` and `offsets_up`. Those three may have a leading batch axis.
-    With no clause the property is true; a clause with no atom is false.
+    Atom r is weights[r] . y[columns[r]] + offset > 0 if strict[r], else >= 0. The weights are
+    exact, and the true offset lies between `offsets` and `offsets_up`. Those four may have a
+    leading batch axis. With no clause the property is true; a clause with no atom is false.
     """
 
-    rows: Floats
-    """[..., atoms, outputs]"""
+    outputs: int
+    columns: Indices
+    weights: Floats
+    """[..., atoms, width]. No two of an atom's weights that are not zero share a column."""
     offsets: Floats
     """[..., atoms], rounded down: for proofs."""
     offsets_up: Floats
     """[..., atoms], rounded up: for counterexamples."""
     strict: Bools
     """[atoms]"""
-    clauses: Bools
-    """[clauses, atoms]: which atoms each clause offers."""
+    starts: Indices
+    members: Indices
+    """Clause c offers the atoms members[starts[c] : starts[c + 1]]."""
+
+    @classmethod
+    def of_matrix(
+        cls, rows: Floats, offsets: Floats, clauses: Sequence[Sequence[int]], strict: bool = True
+    ) -> "Property":
+        """From rows[..., atoms, outputs], exact offsets, and the atoms of each clause."""
+        strictness = np.full(rows.shape[-2], strict)
+        return cls(rows.shape[-1], *compress(rows), offsets, offsets, strictness, *listed(clauses))
+
+    @classmethod
+    def stack(cls, each: Sequence["Property"]) -> "Property":
+        """A batch of properties that have one `shape`."""
+        names = ("columns", "weights", "offsets", "offsets_up")
+        arrays = {name: np.stack([getattr(one, name) for one in each]) for name in names}
+        return replace(each[0], **arrays)  # type: ignore[arg-type]
 
     @classmethod
     def label_wins(
@@ -125,49 +146,106 @@ class Property:
             losers = rivals(winners, outputs)
         else:
             losers = _classes("target", targets, outputs)[..., None]
-        every = np.arange(outputs)
-        rows = (winners[..., None, None] == every).astype(np.float64) - (losers[..., None] == every)
+        columns = np.stack(np.broadcast_arrays(winners[..., None], losers), axis=-1)
         offsets = (losers == winners[..., None]).astype(np.float64)
-        atoms = losers.shape[-1]
-        return cls(rows, offsets, offsets, np.ones(atoms, dtype=bool), np.eye(atoms, dtype=bool))
+        weights, each = (1 - offsets)[..., None] * [1, -1], np.arange(losers.shape[-1] + 1)
+        strict = np.ones(len(each) - 1, dtype=bool)
+        return cls(outputs, columns, weights, offsets, offsets, strict, each, each[:-1])
 
     @property
-    def outputs(self) -> int:
-        return int(self.rows.shape[-1])
+    def shape(self) -> tuple[object, ...]:
+        """Equal for properties that can share a batch."""
+        arrays = self.strict, self.starts, self.members
+        return self.outputs, self.weights.shape, *(array.tobytes() for array in arrays)
 
-    def __getitem__(self, which: int | slice | NDArray[np.intp] | Bools) -> "Property":
-        """Part of a batch."""
+    @property
+    def lengths(self) -> Indices:
+        """The atoms in each clause."""
+        return np.diff(self.starts)
+
+    @property
+    def rows(self) -> Floats:
+        """[..., atoms, outputs]: the weights as a matrix, which may be far larger."""
+        return spread(self.columns, self.weights, self.outputs)
+
+    def __getitem__(self, which: int | slice | Indices | Bools | None) -> "Property":
+        """Part of a batch; with None, a batch of one."""
         return replace(
             self,
-            rows=self.rows[which],
+            columns=self.columns[which],
+            weights=self.weights[which],
             offsets=self.offsets[which],
             offsets_up=self.offsets_up[which],
         )
 
+    def only(self, clauses: Bools, atoms: Bools) -> "Property":
+        """The marked clauses, each with those of its atoms that are marked. No atom moves."""
+        owners = np.repeat(np.arange(len(clauses)), self.lengths)
+        kept = clauses[owners] & atoms[self.members]
+        lengths = np.bincount(owners[kept], minlength=len(clauses))[clauses]
+        return replace(self, starts=np.append(0, lengths.cumsum()), members=self.members[kept])
+
+    def negated(self) -> "Property":
+        """Minus each atom, with its offset rounded down. The clauses mean nothing."""
+        return replace(
+            self,
+            weights=-self.weights,
+            offsets=-self.offsets_up,
+            offsets_up=-self.offsets,
+            starts=self.starts[:1],
+            members=self.members[:0],
+        )
+
+    def for_proof(self) -> Clauses:
+        parts = self.columns, self.weights, self.offsets, self.strict, self.starts, self.members
+        return Clauses(*parts)
+
+    def values(self, outputs: Floats) -> Floats:
+        """[..., atoms]: each atom at outputs[..., outputs], in plain arithmetic."""
+        shape = np.broadcast_shapes(self.offsets.shape[:-1], outputs.shape[:-1])
+        columns = np.broadcast_to(self.columns, (*shape, *self.columns.shape[-2:]))
+        read = np.take_along_axis(outputs[..., None, :], columns, axis=-1)
+        terms = np.multiply(self.weights, read, where=self.weights != 0, out=np.zeros(read.shape))
+        return np.asarray(terms.sum(axis=-1) + self.offsets_up)
+
     def open_clauses(self, least: ArrayLike) -> Bools:
-        """[..., clauses]: those left unproved by lower bounds on rows . y + offsets."""
+        """[..., clauses]: those left unproved by lower bounds on the atoms."""
         least = np.asarray(least)
         holds = np.where(self.strict, least > 0, least >= 0) & np.isfinite(least)
-        return np.asarray(~(holds @ self.clauses.T))
+        return np.asarray(~(self.clause_margins(holds) > 0))
 
     def proved(self, least: ArrayLike) -> Bools:
-        """Whether lower bounds on rows . y + offsets prove the property. NaN proves nothing."""
+        """Whether lower bounds on the atoms prove the property. NaN proves nothing."""
         return np.asarray(~self.open_clauses(least).any(axis=-1))
 
     def violated(self, most: ArrayLike) -> Bools:
-        """Whether upper bounds on rows . y + offsets_up refute it. NaN refutes nothing."""
+        """Whether upper bounds on the atoms, with `offsets_up`, refute it. NaN refutes nothing."""
         most = np.asarray(most)
         fails = np.where(self.strict, most <= 0, most < 0) & np.isfinite(most)
-        return np.asarray(~(~fails @ self.clauses.T).all(axis=-1))
+        return np.asarray(~(self.clause_margins(~fails) > 0).all(axis=-1))
 
     def clause_margins(self, values: ArrayLike) -> Floats:
-        """[..., clauses]: the greatest of each clause's values[..., atoms], to guide a search."""
+        """[..., clauses]: the greatest of each clause's values[..., atoms]."""
         values = np.asarray(values, dtype=np.float64)
-        margins = np.full((*values.shape[:-1], len(self.clauses)), -math.inf)
-        clause, atom = np.nonzero(self.clauses)
-        filled, starts = np.unique(clause, return_index=True)
-        margins[..., filled] = np.maximum.reduceat(values[..., atom], starts, axis=-1)
+        margins = np.full((*values.shape[:-1], len(self.starts) - 1), -math.inf)
+        filled = np.flatnonzero(self.lengths)
+        offered = values[..., self.members]
+        margins[..., filled] = np.maximum.reduceat(offered, self.starts[filled], axis=-1)
         return margins
+
+
+def listed(clauses: Sequence[Sequence[int]]) -> tuple[Indices, Indices]:
+    """The `starts` and `members` of clauses."""
+    starts = np.cumsum([0, *map(len, clauses)], dtype=np.intp)
+    return starts, np.fromiter(chain.from_iterable(clauses), np.intp)
+
+
+def spread(columns: Indices, weights: Floats, outputs: int) -> Floats:
+    """The matrix [..., outputs] of rows that are given as [..., width]."""
+    count = math.prod(columns.shape[:-1])
+    places = np.arange(count).reshape(*columns.shape[:-1], 1) * outputs + columns
+    sums = np.bincount(places.ravel(), weights.ravel(), count * outputs)
+    return sums.astype(np.float64, copy=False).reshape(*columns.shape[:-1], outputs)
 
 
 def rivals(labels: ArrayLike, outputs: int) -> NDArray[np.intp]:

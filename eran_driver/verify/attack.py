@@ -4,6 +4,7 @@ A trial is a starting point and one clause, and descends the greatest of that cl
 Every query sees the same random numbers, so a result does not depend on the rest of its batch.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,9 +12,11 @@ import numpy as np
 from elina_ext import graph
 from elina_ext.core import Analysis, Options
 from elina_ext.graph import Floats, Indices
+from elina_ext.regions import Region
 from eran_driver.model import Model
-from eran_driver.specs.form import Bools, Box, Property
+from eran_driver.specs.form import Bools, Property, spread
 from eran_driver.verify.enclose import compares_logits
+from eran_driver.verify.sets import InputSet
 
 _FIRST_CLAUSES = 10
 """The opening rounds try this many clauses, the nearest to failing first."""
@@ -30,15 +33,21 @@ class Attack:
     """The state of the search on a batch of queries. Later rounds cost more, up to a point."""
 
     def __init__(
-        self, model: Model, boxes: Box, wanted: Property, open_clauses: Bools, seed: int
+        self,
+        model: Model,
+        sets: Sequence[InputSet],
+        wanted: Property,
+        open_clauses: Bools,
+        seed: int,
     ) -> None:
         self._model, self._wanted, self._seed = model, wanted, seed
-        self._lower = np.minimum(boxes.inner_lower, boxes.inner_upper)
-        self._upper = np.maximum(boxes.inner_lower, boxes.inner_upper)
+        self._regions = [one.region for one in sets]
+        self._plain = all(one.is_box for one in sets)
+        self._lower, self._upper = map(np.stack, zip(*(one.reach() for one in sets), strict=True))
         self._open = open_clauses
-        self._atoms = _atom_table(wanted.clauses)
+        self._atoms = _atom_table(wanted)
         tail = model.tail
-        on_logits = tail is None or compares_logits(tail, wanted.rows, wanted.offsets_up).all()
+        on_logits = tail is None or compares_logits(tail, wanted).all()
         self._tail = None if on_logits else tail
         self._lowest = np.full(open_clauses.shape, np.inf)
         """[queries, clauses]: the least margin met so far."""
@@ -91,7 +100,7 @@ class Attack:
         if number < _RESTARTS:
             clauses = ranked[:count]
             if number == _CORNERS:
-                rows = self._wanted.rows[query, self._atoms[clauses]].sum(axis=1)
+                rows = self._rows((query, self._atoms[clauses])).sum(axis=1)
                 return clauses, self._corners(query, rows, -1, options)
             return clauses, np.tile(self.points[query], (len(clauses), 1))
 
@@ -118,7 +127,9 @@ class Attack:
         Unlike a gradient, such a bound sees past neurons that are flat at the centre.
         """
         lower, upper = self._lower[query], self._upper[query]
-        slopes, _ = Analysis(self._model.network, lower, upper, options).linear(rows, node)
+        region = self._regions[query]
+        slopes, _ = Analysis(self._model.network, region, options=options).linear(rows, node)
+        slopes = region.chain(np.tile(lower / 2 + upper / 2, (len(rows), 1)), slopes)
         return np.asarray(np.where(slopes > 0, lower, upper))
 
     def _waking(
@@ -132,13 +143,27 @@ class Attack:
         np.put_along_axis(rows, random.integers(rows.shape[1], size=(count, 3)), -1.0, axis=1)
         return self._corners(query, rows, node, options)
 
+    def _rows(self, atoms: tuple[int | Indices, Indices]) -> Floats:
+        return spread(
+            self._wanted.columns[atoms], self._wanted.weights[atoms], self._wanted.outputs
+        )
+
+    def _each(self, move: Callable[..., Floats], owners: Indices, *arrays: Floats) -> Floats:
+        """A method of `Region`, on each trial's own. The trials of one query are consecutive."""
+        if self._plain:
+            return arrays[-1]
+        queries, firsts = np.unique(owners, return_index=True)
+        parts = zip(queries, *(np.split(array, firsts[1:]) for array in arrays), strict=True)
+        return np.concatenate([move(self._regions[query], *own) for query, *own in parts])
+
     def _outputs(self, points: Floats, options: Options) -> Floats:
         logits = self._model.network.evaluate(points, options)
         return logits if self._tail is None else self._tail.apply(logits)
 
     def _clause_margins(self, queries: Indices, points: Floats, options: Options) -> Floats:
-        rows, offsets = self._wanted.rows[queries], self._wanted.offsets_up[queries]
-        values = np.einsum("...ao,...o->...a", rows, self._outputs(points, options)) + offsets
+        owners = np.broadcast_to(queries, len(points))
+        inputs = self._each(Region.place, owners, self._each(Region.project, owners, points))
+        values = self._wanted[queries].values(self._outputs(inputs, options))
         return self._wanted.clause_margins(values)
 
     def _descend(
@@ -147,7 +172,7 @@ class Attack:
         """Signed gradient steps of shrinking size. Returns each trial's best margin and point."""
         lower, upper = self._lower[owners], self._upper[owners]
         atoms = owners[:, None], self._atoms[clauses]
-        rows, offsets = self._wanted.rows[atoms], self._wanted.offsets_up[atoms]
+        rows, offsets = self._rows(atoms), self._wanted.offsets_up[atoms]
         reach = upper / 2 - lower / 2
         if points.shape[1] <= _FEW_INPUTS:
             rates = np.geomspace(0.5 if number < _POLISH else 0.05, 2e-4, 50)
@@ -159,7 +184,10 @@ class Attack:
         least, best = np.full(len(points), np.inf), points.copy()
         velocity, step = np.zeros_like(points), np.empty_like(points)
         for rate in (*rates, 0.0):
-            margins, gradients = self._slope(points, rows, offsets, options)
+            points = self._each(Region.project, owners, points)
+            inputs = self._each(Region.place, owners, points)
+            margins, gradients = self._slope(inputs, rows, offsets, options)
+            gradients = self._each(Region.chain, owners, points, gradients)
             better = margins < least
             least[better], best[better] = margins[better], points[better]
             velocity *= 0.5
@@ -195,11 +223,10 @@ class Attack:
         return margins, network.gradient(points, np.nan_to_num(row), options)[1]
 
 
-def _atom_table(clauses: Bools) -> Indices:
+def _atom_table(wanted: Property) -> Indices:
     """[clauses, most atoms in one]: each clause's atoms, repeated to fill its line."""
-    width = int(clauses.sum(axis=1).max(initial=1))
-    lines = [np.resize(np.flatnonzero(clause), width) for clause in clauses]
-    return np.array(lines, dtype=np.intp).reshape(len(clauses), width)
+    places = np.arange(wanted.lengths.max(initial=1)) % wanted.lengths.clip(min=1)[:, None]
+    return np.asarray(np.append(wanted.members, 0)[wanted.starts[:-1, None] + places])
 
 
 def work_of_a_trial(model: Model) -> int:

@@ -7,40 +7,56 @@ import numpy as np
 from elina_ext.core import Options
 from elina_ext.graph import Floats
 from eran_driver.model import Model
-from eran_driver.specs.form import Box, Property
+from eran_driver.specs.form import Property
 from eran_driver.verify.enclose import enclose, least_value
+from eran_driver.verify.sets import InputSet
+
+_EXACT_CLAUSES = 16
 
 
 @dataclass(frozen=True)
 class Counterexample:
     point: Floats
     outputs: Floats
+    parameters: Floats | None
 
 
 def confirm(
-    model: Model, box: Box, wanted: Property, candidate: Floats, options: Options
+    model: Model, inputs: InputSet, wanted: Property, candidate: Floats, options: Options
 ) -> Counterexample | None:
-    """Moves the candidate into one query's box, and tests it there.
+    """Moves the candidate into one query's set, and tests it there.
 
     Under real arithmetic a sound enclosure must show the violation, and the model's runtime, if
     it has one, must show it too. Under float32 the runtime alone decides.
     """
-    point, lower, upper = box.snap(candidate)
+    if (witness := inputs.witness(candidate)) is None:
+        return None
     if model.runtime is None:
-        outputs = evaluate(model, point[None], options)[0]
+        outputs = evaluate(model, witness.point[None], options)[0]
     else:
-        outputs = model.runtime(point[None])[0]
-        pairs = zip(wanted.rows, wanted.offsets_up, strict=True)
-        most = [-least_value(-row, -offset, outputs, outputs) for row, offset in pairs]
+        outputs = model.runtime(witness.point[None])[0]
+    found, negated = Counterexample(witness.point, outputs, witness.parameters), wanted.negated()
+    if model.runtime is not None:
+        # Only the clauses that seem most broken are worth exact arithmetic.
+        with np.errstate(all="ignore"):
+            seeming = wanted.clause_margins(wanted.values(outputs))
+        most = np.full(len(wanted.strict), np.inf)
+        chosen = np.argsort(seeming).argsort() < _EXACT_CLAUSES
+        for atom in np.unique(wanted.only(chosen, most > 0).members):
+            most[atom] = -least_value(negated, atom, outputs, outputs)
         if not wanted.violated(most):
             return None
         if options.float32_runtime:
-            return Counterexample(point, outputs)
+            return found
 
-    exact = Options(precision="float64", threads=options.threads, stop=options.stop)
-    negated = -wanted.rows[None], -wanted.offsets_up[None]
-    found = enclose(model, lower[None], upper[None], *negated, exact)
-    return Counterexample(point, outputs) if wanted.violated(-found.margins[0]) else None
+    # Intervals are enough for most points, and cost a forward pass.
+    for method in ("interval", "backward"):
+        exact = Options(
+            method=method, precision="float64", threads=options.threads, stop=options.stop
+        )
+        if wanted.violated(-enclose(model, [witness.around], negated[None], exact).margins[0]):
+            return found
+    return None
 
 
 def evaluate(model: Model, points: Floats, options: Options) -> Floats:

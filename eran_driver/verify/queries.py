@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,13 +13,14 @@ import numpy as np
 from elina_ext.core import Options, Stopped
 from elina_ext.graph import Floats, Indices
 from eran_driver.model import Model
-from eran_driver.specs.form import Box, Property
-from eran_driver.verify import refine
+from eran_driver.specs.form import Property
 from eran_driver.verify.attack import Attack, work_of_a_trial
 from eran_driver.verify.confirm import Counterexample, confirm
-from eran_driver.verify.enclose import Enclosure, covered, enclose, engine_options
+from eran_driver.verify.enclose import Enclosure, enclose, engine_options
 from eran_driver.verify.probe import probe
+from eran_driver.verify.refine import Refinement
 from eran_driver.verify.result import Method, Result, Verdict
+from eran_driver.verify.sets import InputSet
 from eran_driver.verify.settings import Settings, budget, searches
 from eran_driver.verify.workers import Run
 
@@ -44,29 +45,32 @@ class Job:
     run: Run
     deadline: float = math.inf
     """On `time.monotonic`, for queries that share one budget."""
-    whole_numbers: bool = False
-    """The inputs are quantised, so a counterexample must be too."""
 
 
 class Queries:
-    def __init__(self, job: Job, boxes: Box, wanted: Property, spent: float = 0.0) -> None:
-        """Runs the first pass on a batch of boxes, each with its own rows of the property.
+    def __init__(
+        self, job: Job, sets: Sequence[InputSet], wanted: Property, spent: float = 0.0
+    ) -> None:
+        """Runs the first pass on a batch of sets, each with its own rows of the property.
 
         They have already `spent` so many seconds between them.
         """
-        self._job, self._boxes, self._wanted = job, boxes, wanted
-        count = len(boxes.lower)
+        self._job, self._sets, self._wanted = job, sets, wanted
+        count = len(sets)
         self._seconds = np.full(count, spent / count)
         self._methods: dict[int, Method] = {}
         self._counterexamples: dict[int, Counterexample] = {}
+        self._refinements: dict[int, Refinement] = {}
         self._rounds = 0
 
-        nothing, widest = wanted.offsets - np.inf, np.full((count, wanted.outputs), np.inf)
-        self._found = Enclosure(nothing, -widest, widest, wanted.rows * 0, wanted.offsets * 0 - 1)
+        self._found = Enclosure.of_nothing(wanted)
         with self._stage(np.arange(count)) as options:
-            box = boxes.lower, boxes.upper
-            probe(job.model, *box, options.stop)
-            self._found = enclose(job.model, *box, wanted.rows, wanted.offsets, options)
+            regions = [one.region for one in sets]
+            ends = zip(*(one.enclosure() for one in sets), strict=True)
+            lower, upper = map(np.stack, ends)
+            probe(job.model, lower, upper, options.stop)
+            self._found = enclose(job.model, regions, wanted, options)
+        self._margins = wanted.clause_margins(self._found.margins)
         self._first_open = wanted.open_clauses(self._found.margins)
         self._open = self._first_open.copy()
         self.pending = np.asarray(self._open.any(axis=1))
@@ -76,7 +80,7 @@ class Queries:
     def broken(self) -> bool:
         return bool(self._counterexamples)
 
-    def stages(self, *, long_attack: bool) -> Iterator[None]:
+    def stages(self, *, long_attack: bool, short_search: bool = True) -> Iterator[None]:
         """Does what the settings ask for, pausing after each stage."""
         settings = self._job.settings
         if settings.attack or settings.complete:
@@ -84,13 +88,20 @@ class Queries:
                 self._attack_round(math.inf)
             yield
             if long_attack:
-                if settings.complete:
+                if settings.complete and short_search:
                     self._search(SHORT_SEARCH_SECONDS)
                     yield
                 self._attack_longer()
                 yield
         if searches(settings):
             self._search(math.inf)
+
+    def screen(self) -> None:
+        """A short search of each query, of which nothing is kept, where many are still to come."""
+        for query in np.flatnonzero(self.pending).tolist() if searches(self._job.settings) else ():
+            if not self.broken:
+                self._search_one(query, SHORT_SEARCH_SECONDS)
+                self._refinements.pop(query, None)
 
     def _left(self, queries: Indices) -> float:
         """The seconds that these queries still have between them."""
@@ -112,7 +123,7 @@ class Queries:
     @cached_property
     def _attack(self) -> Attack:
         job = self._job
-        return Attack(job.model, self._boxes, self._wanted, self._open, job.settings.seed)
+        return Attack(job.model, self._sets, self._wanted, self._open, job.settings.seed)
 
     def _attack_longer(self) -> None:
         job = self._job
@@ -129,7 +140,7 @@ class Queries:
         attack, number, queries = self._attack, self._rounds, np.flatnonzero(self.pending)
         self._rounds += 1
         with self._stage(queries, limit) as options:
-            hopeless = not self._wanted.clauses.any(axis=1).all()
+            hopeless = not self._wanted.lengths.all()
             if not hopeless:
                 attack.round(number, queries, options)
             for query in queries.tolist():
@@ -139,9 +150,7 @@ class Queries:
         return attack.trials(number)
 
     def _offer(self, query: int, candidate: Floats, method: Method, options: Options) -> None:
-        if self._job.whole_numbers:
-            candidate = np.rint(candidate)
-        asked = self._boxes[query], self._wanted[query]
+        asked = self._sets[query], self._wanted[query]
         if (found := confirm(self._job.model, *asked, candidate, options)) is not None:
             self._counterexamples[query] = found
             self._settle(query, method)
@@ -149,38 +158,51 @@ class Queries:
     def _settle(self, query: int, method: Method) -> None:
         self._methods[query] = method
         self.pending[query] = False
+        self._refinements.pop(query, None)
 
     def _search(self, limit: float) -> None:
+        for query in np.flatnonzero(self.pending).tolist():
+            self._search_one(query, limit)
+            if limit == math.inf:
+                self._refinements.pop(query, None)
+
+    def _search_one(self, query: int, limit: float) -> None:
         settings = self._job.settings
         method: Method = "branching" if settings.complete else "slopes"
-        for query in np.flatnonzero(self.pending).tolist():
-            with self._stage(np.array([query]), limit) as options:
-                candidate = self._refine(query, options, hunt=settings.complete or settings.attack)
-                if candidate is not None:
-                    self._offer(query, candidate, method, replace(options, stop=None))
-                    if self.pending[query]:
-                        deeper = self._attack.polish(query, candidate, options)
-                        self._offer(query, deeper, method, options)
-                    if self.pending[query]:
-                        self._refine(query, options, hunt=False)
+        with self._stage(np.array([query]), limit) as options:
+            if query not in self._refinements:
+                asked = self._sets[query], self._wanted[query], self._open[query].copy()
+                self._refinements[query] = Refinement(
+                    self._job.model, *asked, self._found[query], options
+                )
+            refinement = self._refinements[query]
+            while self.pending[query]:
+                hunt = (settings.complete or settings.attack) and refinement.hunts
+                candidate = refinement.run(options.stop, branch=settings.complete, hunt=hunt)
+                self._open[query] &= ~refinement.proved
+                np.fmax(self._margins[query], refinement.margins, out=self._margins[query])
                 if not self._open[query].any():
                     self._settle(query, method)
+                if candidate is None or not self.pending[query]:
+                    return
+                self._offer(query, candidate, method, replace(options, stop=None))
+                if self.pending[query]:
+                    self._offer(
+                        query, self._attack.polish(query, candidate, options), method, options
+                    )
 
-    def _refine(self, query: int, options: Options, *, hunt: bool) -> Floats | None:
-        """Closes the clauses that the engine's search proves, and returns its candidate."""
-        clauses, box = np.flatnonzero(self._open[query]), self._boxes[query]
-        proved, candidate = refine.search(
-            self._job.model.network,
-            *covered(box.lower, box.upper, options),
-            self._found.rows[query],
-            self._found.offsets[query],
-            self._wanted.clauses[clauses],
-            options,
-            branch=self._job.settings.complete,
-            hunt=hunt,
+    def _note(self, query: int) -> str | None:
+        if not (node := int(self._found.undefined[query])):
+            return None
+        model = self._job.model
+        kind = getattr(model.nodes[node], "name", None)
+        where = f"node {model.names[node]!r}" + (f" ({kind})" if kind else "")
+        if self._job.settings.arithmetic == "real":
+            return f"the bounds on the input of {where} reach outside its domain"
+        return (
+            f"no float32 guarantee holds for {where}: there a runtime may overflow, leave a "
+            "function's domain, or err by more than can be bounded"
         )
-        self._open[query, clauses[proved]] = False
-        return candidate if self._open[query].any() else None
 
     def fields(self, query: int) -> dict[str, Any]:
         """What `Result` needs, but for the index."""
@@ -191,6 +213,7 @@ class Queries:
             verdict, method = "verified", method or "bounds"
         return {
             "verdict": verdict,
+            "margin": float(self._margins[query].min(initial=math.inf)) + 0.0,
             "method": method,
             "lower": self._found.lower[query] + 0.0,  # Turns -0.0 into 0.0.
             "upper": self._found.upper[query] + 0.0,
@@ -199,6 +222,8 @@ class Queries:
             "unproved": tuple(np.flatnonzero(self._first_open[query]).tolist()),
             "counterexample": found and found.point,
             "counterexample_outputs": found and found.outputs,
+            "counterexample_parameters": found and found.parameters,
+            "note": self._note(query) if verdict == "unknown" else None,
         }
 
     def results(self, indices: range) -> list[Result]:

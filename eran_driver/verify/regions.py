@@ -1,5 +1,7 @@
 """Properties on regions that are given outright: boxes, zonotopes and whole specifications."""
 
+import contextlib
+import itertools
 import math
 import time
 from collections.abc import Sequence
@@ -7,25 +9,29 @@ from dataclasses import replace
 
 import numpy as np
 
-from elina_ext import graph
 from elina_ext.core import Options
 from elina_ext.graph import Floats
 from eran_driver.errors import InputError
-from eran_driver.model import Model, fed_by
+from eran_driver.model import Model
 from eran_driver.specs import witness
 from eran_driver.specs.form import Box, Case, Property, Specification, Zonotope, rivals
 from eran_driver.verify.confirm import evaluate
 from eran_driver.verify.queries import Job, Queries
 from eran_driver.verify.result import Result
 from eran_driver.verify.schedule import Results, scheduled
-from eran_driver.verify.settings import Settings, budget, thread_count
-from eran_driver.verify.workers import Run, alone
+from eran_driver.verify.sets import input_set
+from eran_driver.verify.settings import Settings, budget, searches, thread_count
+from eran_driver.verify.workers import Run, alone, in_chunks
+
+_FEW_CASES = 8
+"""More are first screened in batches, each on one thread, since most are then easy."""
+_BATCH_VALUES = 1 << 17
+"""Caps the numbers in the boxes of such a batch."""
 
 
 def nothing_to_prove(outputs: int) -> Property:
     """The property that always holds, for a query that only wants bounds."""
-    none = np.empty(0)
-    return Property(np.empty((0, outputs)), none, none, none > 0, np.empty((0, 0), dtype=bool))
+    return Property.of_matrix(np.empty((0, outputs)), np.empty(0), [])
 
 
 def check_sizes(model: Model, inputs: int, outputs: int, source: str) -> None:
@@ -37,43 +43,30 @@ def check_sizes(model: Model, inputs: int, outputs: int, source: str) -> None:
             )
 
 
-def _first_pass(job: Job, boxes: Sequence[Box], wanted: Property) -> Queries:
-    ends = [(box.lower, box.upper, box.inner_lower, box.inner_upper) for box in boxes]
-    rows, offsets, offsets_up = (
-        np.broadcast_to(part, (len(boxes), *part.shape))
-        for part in (wanted.rows, wanted.offsets, wanted.offsets_up)
-    )
-    repeated = replace(wanted, rows=rows, offsets=offsets, offsets_up=offsets_up)
-    return Queries(job, Box(*map(np.stack, zip(*ends, strict=True))), repeated)
+def _first_pass(job: Job, cases: Sequence[Case]) -> Queries:
+    """The cases' properties have one shape."""
+    sets = [input_set(case.region, job.model) for case in cases]
+    return Queries(job, sets, Property.stack([case.property for case in cases]))
 
 
-def verify_boxes(
-    model: Model, boxes: Sequence[Box], wanted: Property, settings: Settings
+def verify_each(
+    model: Model, regions: Sequence[Box | Zonotope], wanted: Property, settings: Settings
 ) -> Results:
-    """One result a box, each with a budget of its own."""
-    check_sizes(model, boxes[0].lower.size, wanted.outputs, "the specification")
+    """One result a region, each with a budget of its own."""
+    check_sizes(model, centre(regions[0]).size, wanted.outputs, "the specification")
 
     def work(job: Job, chunk: range) -> list[Result]:
-        queries = _first_pass(job, [boxes[index] for index in chunk], wanted)
+        queries = _first_pass(job, [Case(regions[index], wanted) for index in chunk])
         for _ in queries.stages(long_attack=True):
             pass
         return queries.results(chunk)
 
-    return scheduled(model, settings, len(boxes), work)
+    return scheduled(model, settings, len(regions), work)
 
 
 def verify_case(model: Model, case: Case, settings: Settings) -> Result:
-    """One region of either kind. A zonotope's counterexample is an input, and not its noise."""
-    region = case.region
-    if isinstance(region, Box):
-        (result,) = verify_boxes(model, [region], case.property, settings)
-        return result
-    check_sizes(model, len(region.centre), case.property.outputs, "the zonotope")
-    behind, noise = over_noise(model, region)
-    result = verify_case(behind, Case(noise, case.property), settings)
-    if result.counterexample is None:
-        return result
-    return replace(result, counterexample=_points(region, result.counterexample[None])[0])
+    (result,) = verify_each(model, [case.region], case.property, settings)
+    return result
 
 
 def verify_class(
@@ -86,31 +79,6 @@ def verify_class(
     return replace(result, unproved=tuple(others[clause] for clause in result.unproved))
 
 
-def _points(zonotope: Zonotope, noise: Floats) -> Floats:
-    symbols = zonotope.generators.shape[1]
-    return np.asarray(zonotope.centre + noise[:, :symbols] @ zonotope.generators.T)
-
-
-def over_noise(model: Model, zonotope: Zonotope) -> tuple[Model, Box]:
-    """The model behind a layer that maps the box of noise onto the zonotope, and that box."""
-    generators = zonotope.generators
-    if not generators.size:
-        generators = np.zeros((len(zonotope.centre), 1))
-    symbols = generators.shape[1]
-    place = graph.Dense(
-        source=0, weights=generators, bias=zonotope.centre, bias_error=zonotope.slack
-    )
-    later = (node.renumbered(lambda source: source + 1) for node in model.nodes[1:])
-    behind = Model(
-        nodes=(graph.Input((1, 1, symbols)), place, *later),
-        names=("noise", *model.names),
-        input_shape=(symbols,),
-        tail=model.tail,
-        runtime=fed_by(model.runtime, lambda noise: _points(zonotope, noise), 1),
-    )
-    return behind, Box.exact(-np.ones(symbols), np.ones(symbols))
-
-
 def centre(region: Box | Zonotope) -> Floats:
     return region.lower / 2 + region.upper / 2 if isinstance(region, Box) else region.centre
 
@@ -120,40 +88,76 @@ def centre_class(model: Model, region: Box | Zonotope) -> int:
     return int(evaluate(model, centre(region)[None], Options())[0].argmax())
 
 
+def _screen(job: Job, cases: Sequence[Case], found: dict[int, Result]) -> None:
+    """Gives each case one pass and a short search, until one is broken or the time is up."""
+
+    def work(chunk: range, run: Run) -> list[Result]:
+        results: list[Result] = []
+        own = replace(job, threads=1, run=run)
+        for _, alike in itertools.groupby(
+            (cases[at] for at in chunk), lambda one: one.property.shape
+        ):
+            queries = _first_pass(own, batch := list(alike))
+            queries.screen()
+            results += queries.results(chunk[len(results) :][: len(batch)])
+        return results
+
+    largest = _BATCH_VALUES // (job.model.inputs + job.model.outputs)
+    with contextlib.closing(in_chunks(work, range(len(cases)), job.threads, largest)) as chunks:
+        for results in chunks:
+            found.update((result.index, result) for result in results)
+            if time.monotonic() > job.deadline or any(one.verdict == "unsafe" for one in results):
+                return
+
+
+def _in_turns(job: Job, cases: Sequence[Case], found: dict[int, Result]) -> None:
+    """Each stage visits every open case before the next begins."""
+    left = [at for at in range(len(cases)) if at not in found or found[at].verdict == "unknown"]
+    begun: dict[int, Queries] = {}
+    for at in left:
+        if time.monotonic() > job.deadline:
+            break
+        begun[at] = _first_pass(job, [cases[at]])
+    short = len(cases) <= _FEW_CASES
+    turns = [
+        (one, one.stages(long_attack=True, short_search=short))
+        for one in begun.values()
+        if one.pending.any()
+    ]
+    for queries, stages in turns:
+        unfinished = next(stages, False) is None
+        if queries.broken or time.monotonic() > job.deadline:
+            break
+        if unfinished:
+            turns.append((queries, stages))
+    found.update((at, queries.results(range(at, at + 1))[0]) for at, queries in begun.items())
+
+
 def verify_cases(
     model: Model, specification: Specification, settings: Settings, spent: float = 0.0
 ) -> list[Result]:
     """One result a case, within one budget, of which `spent` seconds are already gone.
 
-    Each stage visits every case before the next begins, and a counterexample ends them all.
+    A counterexample ends them all.
     """
     check_sizes(model, specification.inputs, specification.outputs, "the specification")
-    deadline = time.monotonic() + budget(settings) - spent
-
-    def work(run: Run) -> list[Result]:
-        job = Job(model, settings, thread_count(settings), run, deadline)
-        cases = []
-        for asked in specification.cases:
-            assert isinstance(asked.region, Box)
-            if time.monotonic() > deadline:
-                break
-            cases.append(_first_pass(job, [asked.region], asked.property))
-        turns = [(case, case.stages(long_attack=True)) for case in cases if case.pending.any()]
-        for case, stages in turns:
-            unfinished = next(stages, False) is None
-            if case.broken or time.monotonic() > deadline:
-                break
-            if unfinished:
-                turns.append((case, stages))
-        reached = [case.results(range(at, at + 1))[0] for at, case in enumerate(cases)]
-        widest = np.full(model.outputs, math.inf)
-        late = Result(
-            index=0, verdict="unknown", lower=-widest, upper=widest, seconds=0.0, timed_out=True
-        )
-        unreached = range(len(cases), len(specification.cases))
-        return [*reached, *(replace(late, index=at) for at in unreached)]
-
-    return alone(work)
+    deadline, cases = time.monotonic() + budget(settings) - spent, specification.cases
+    job = Job(model, settings, thread_count(settings), Run(), deadline)
+    found: dict[int, Result] = {}
+    _ = model.network  # Built once, before the threads race for it.
+    if len(cases) > _FEW_CASES:
+        _screen(job, cases, found)
+    broken = any(result.verdict == "unsafe" for result in found.values())
+    if not broken and (len(found) < len(cases) or settings.attack or searches(settings)):
+        alone(lambda run: _in_turns(replace(job, run=run), cases, found))
+    widest = np.full(model.outputs, math.inf)
+    late = time.monotonic() > deadline
+    unreached = Result(
+        index=0, verdict="unknown", lower=-widest, upper=widest, seconds=0.0, timed_out=late
+    )
+    if late:
+        found = {at: replace(one, timed_out=one.verdict == "unknown") for at, one in found.items()}
+    return [found.get(at) or replace(unreached, index=at) for at in range(len(cases))]
 
 
 def overall(results: Sequence[Result], outputs: int) -> Result:
@@ -166,6 +170,7 @@ def overall(results: Sequence[Result], outputs: int) -> Result:
         index=0,
         lower=np.min([widest, *(case.lower for case in results)], axis=0),
         upper=np.max([-widest, *(case.upper for case in results)], axis=0),
+        margin=min((case.margin for case in results), default=math.inf),
         seconds=sum(case.seconds for case in results),
     )
 

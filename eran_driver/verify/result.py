@@ -1,6 +1,7 @@
 """What one query found."""
 
 from dataclasses import dataclass
+from math import inf
 from typing import Literal
 
 from elina_ext.graph import Floats
@@ -18,6 +19,9 @@ class Result:
     upper: Floats
     """Bounds on the flattened outputs over the region, from the first pass."""
     seconds: float
+    margin: float = -inf
+    """The best proved lower bound on the property: the least, over its clauses, of their greatest
+    condition. It is positive for a verified query, or zero where a tie is allowed."""
     method: Method | None = None
     """What decided a verified or unsafe query."""
     timed_out: bool = False
@@ -26,6 +30,10 @@ class Result:
     counterexample: Floats | None = None
     """Flat, in the order of the network's input, before normalisation."""
     counterexample_outputs: Floats | None = None
+    counterexample_parameters: Floats | None = None
+    """Where the region is given by parameters, such as a zonotope's noise: the counterexample's."""
+    note: str | None = None
+    """Why nothing could be proved of an unknown query, if the network itself is the reason."""
 
     label: int | None = None
     predicted: int | None = None

@@ -17,6 +17,7 @@ from eran_driver.specs.form import Box, Property, rivals
 from eran_driver.verify.queries import Job, Queries
 from eran_driver.verify.result import Result
 from eran_driver.verify.schedule import Results, scheduled
+from eran_driver.verify.sets import BoxSet, InputSet
 from eran_driver.verify.settings import Settings, budget
 
 _LEAST_CLASSIFYING_SECONDS = 0.25
@@ -82,10 +83,13 @@ class Neighbourhoods:
         boxes = around(self.samples, radius, clip=clip, scale=scale, weights=self.feature_radii)
         return boxes if self.quantiser is None else self.quantiser.levels(boxes)
 
+    def sets(self, model: Model, radius: Radius | Sequence[Radius]) -> Sequence[InputSet]:
+        boxes, levels = self.boxes(radius), self.quantiser is not None
+        return [BoxSet(boxes[at], model, levels=levels) for at in range(len(self.samples))]
+
     def queries(self, job: Job, radius: Radius | Sequence[Radius], spent: float = 0.0) -> Queries:
         wanted = Property.label_wins(self.samples.labels, job.model.outputs, self.targets)
-        job = replace(job, whole_numbers=self.quantiser is not None)
-        return Queries(job, self.boxes(radius), wanted, spent)
+        return Queries(job, self.sets(job.model, radius), wanted, spent)
 
     def _logits(self, job: Job) -> Floats:
         """NaN if the time runs out, and then no sample counts as misclassified."""

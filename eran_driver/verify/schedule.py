@@ -22,7 +22,7 @@ def scheduled(
     """Runs `work` on chunks of range(count)."""
     threads = thread_count(settings)
     workers = 1 if settings.complete else max(1, min(threads, count))
-    largest = 1 if settings.complete else _CHUNK_VALUES // (model.inputs + model.outputs**2)
+    largest = 1 if settings.complete else _CHUNK_VALUES // (model.inputs + 4 * model.outputs)
     _ = model.network  # Built once, before the threads race for it.
 
     def run_chunk(chunk: range, run: Run) -> list[Result]:

@@ -6,7 +6,16 @@ from typing import Literal, get_args
 
 from eran_driver.errors import InputError
 
-Domain = Literal["deeppoly", "deepzono", "refinepoly", "refinezono", "gpupoly", "refinegpupoly"]
+Domain = Literal[
+    "deeppoly",
+    "deepzono",
+    "refinepoly",
+    "refinezono",
+    "gpupoly",
+    "refinegpupoly",
+    "interval",
+    "crown_ibp",
+]
 Relaxation = Literal["tight", "min_slope"]
 Arithmetic = Literal["real", "float32"]
 

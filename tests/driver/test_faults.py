@@ -205,13 +205,13 @@ def test_19_a_false_property_is_not_split(eran):
 
 
 def test_20_a_failed_image_is_analysed_once(eran, monkeypatch):
-    analysed, bound = [], Network.bound
+    analysed, bound = [], Network.bound_regions
 
     def counted(network, lower, *rest, **named):
         analysed.append(len(lower))
         return bound(network, lower, *rest, **named)
 
-    monkeypatch.setattr(Network, "bound", counted)
+    monkeypatch.setattr(Network, "bound_regions", counted)
     ran = eran("--netname", "mnist_relu.tf", "--dataset", "mnist", "--epsilon", 1, "--num_tests", 3)
     assert ran.verdicts == ["unknown"] * 3 and sum(analysed) == 3
 

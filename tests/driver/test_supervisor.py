@@ -78,7 +78,7 @@ def test_the_timeout_ends_any_phase_of_an_instance(instance, phase):
     assert Path("out.txt").read_text() == "timeout\n" and not Path("out.txt.previous").exists()
     (record,) = records()
     stored = (ROOT / "tests/data/results_v1.jsonl").read_text().splitlines()[0]
-    assert record.keys() == json.loads(stored).keys() - {"label", "predicted"}
+    assert record.keys() - {"margin"} == json.loads(stored).keys() - {"label", "predicted"}
     assert (record["verdict"], record["timed_out"]) == ("unknown", True)
 
 

@@ -1,12 +1,15 @@
 """What may be called verified or unsafe, at the edges where rounding decides."""
 
+import tracemalloc
 from fractions import Fraction
 
 import numpy as np
 import pytest
 
 import eran_driver
+from elina_ext import graph
 from eran_driver import Settings
+from eran_driver.model import Model
 from tests.driver.support import (
     box_file,
     chain,
@@ -173,12 +176,20 @@ class TestTails:
             assert network.verify(*self.BOX, [[([1, 0, 0], -limit)]], settings).verdict == wanted
 
 
-def test_a_condition_that_branching_cannot_see_does_not_wait_for_the_timeout():
-    network = eran_driver.load(random_network(1, tail=[("Softmax",)]))
-    box = np.zeros(4), np.ones(4)
-    least = network.verify(*box, []).lower[0] * 1.01
-    result = network.verify(*box, [[([1, 0, 0], -least)]], Settings(complete=True, timeout=60))
-    assert (result.verdict, result.timed_out) == ("unknown", False)
+@pytest.mark.parametrize("arithmetic", ["real", "float32"])
+@pytest.mark.parametrize("tail", ["Softmax", "LogSoftmax"])
+def test_a_condition_on_shares_gets_branches(tail, arithmetic):
+    model = random_network(1, (2, 12, 3), tail=[(tail,)])
+    network, box = eran_driver.load(model), (np.full(2, -1.0), np.ones(2))
+    grid = np.mgrid[-1:1:101j, -1:1:101j].reshape(2, -1).T
+    row, settings = np.array([1, -0.5, 0]), Settings(complete=True, arithmetic=arithmetic)
+    values = run_on_runtime(model, grid) @ row
+    true, false = ([[(row, gap * np.ptp(values) - values.min())]] for gap in (0.01, -0.001))
+
+    assert network.verify(*box, true).verdict == "unknown"
+    proof, refutation = (network.verify(*box, claim, settings) for claim in (true, false))
+    assert (proof.verdict, refutation.verdict) == ("verified", "unsafe")
+    assert refutation.margin < 0 < proof.margin <= 0.01 * np.ptp(values)
 
 
 def test_shares_that_underflow_tie_under_float32():
@@ -203,3 +214,36 @@ def test_a_box_is_normalised_and_its_counterexample_is_not(eran):
     (record,) = eran("--netname", saved(COPY), *flags, "--output_constraints", wanted).records
     assert np.allclose([record["lower"], record["upper"]], [[0], [2]], atol=1e-5)
     assert 19.5 <= record["counterexample"][0] <= 20
+
+
+def test_an_input_outside_a_domain_names_the_node():
+    nodes = graph.Input((1, 1, 1)), graph.Activation(0, "Log"), graph.Activation(1, "Tanh")
+    network = eran_driver.Network(Model(nodes=nodes, names=("x", "ln", "y"), input_shape=(1,)))
+    outside, inside = (
+        network.verify([least], [2], [[([1], 2)]], Settings(complete=True)) for least in (-1, 0.1)
+    )
+    assert (outside.verdict, outside.timed_out, inside.verdict) == ("unknown", False, "verified")
+    assert "'ln' (Log) reach outside its domain" in outside.note
+    assert inside.note is None and inside.margin > 1
+
+
+def test_a_margin_of_millionths_under_a_softmax_is_proved_in_float64():
+    """One long sum, whose charge in float32 is far above the margin."""
+    weights = np.random.default_rng(0).normal(size=(1, 600)).astype(np.float32)
+    least = -np.abs(weights, dtype=np.float64).sum()
+    rival = np.nextafter(np.float32(least), np.float32(-np.inf))
+    model = chain([600], dense(np.r_[weights, 0 * weights], [0, rival]), ("Softmax",))
+    result = eran_driver.load(model).verify(np.full(600, -1.0), np.ones(600), 0)
+    assert result.verdict == "verified" and result.margin == pytest.approx(least - rival, rel=1e-3)
+
+
+def test_memory_is_linear_in_the_classes():
+    classes = 20_000
+    bias = np.r_[5, np.zeros(classes - 1)]
+    model = chain([2], dense(np.ones((classes, 2)), bias), ("Softmax",))
+    tracemalloc.start()
+    result = eran_driver.load(model).verify([0, 0], [1, 1], 0)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert result.verdict == "verified" and result.upper.max() < 0.1
+    assert peak < classes**2 / 8

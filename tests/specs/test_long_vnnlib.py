@@ -102,7 +102,10 @@ def test_each_case_is_what_its_alternatives_say(monkeypatch, seed, space):
             )
         prop = case.property
         atoms = list(zip(prop.rows[:, 0], prop.offsets, prop.offsets_up, prop.strict, strict=True))
-        clauses = {frozenset(itertools.compress(atoms, clause)) for clause in prop.clauses}
+        clauses = {
+            frozenset(atoms[at] for at in prop.members[a:b])
+            for a, b in itertools.pairwise(prop.starts)
+        }
         assert clauses == {frozenset(atom_of(*one) for one in some) for some in conjunctions}
 
 

@@ -206,4 +206,4 @@ def test_the_competitions_image_files_are_read_exactly(shared, benchmark):
     ends = [re.findall(rf"\({order} X_\d+ ([^)]+)", text) for order in (">=", "<=")]
     (case,) = read_vnnlib(path).cases
     assert_box(case.region, list(zip(*ends, strict=True)))
-    assert case.property.rows.shape == (9, 10) and case.property.clauses.sum() == 9
+    assert case.property.rows.shape == (9, 10) and len(case.property.members) == 9

@@ -56,11 +56,11 @@ static void depends(const el_site *site, size_t k, bool *wanted)
     memset(wanted, true, site->node->size);
 }
 
-/* One run of the source. `powers` encloses exp(x - top), and `middles` that at the middle of x. */
+/* One run of the source. `powers` encloses exp(x - top); the other two arrays are for work. */
 typedef struct {
     size_t count;
     const el_itv *x;
-    el_itv *powers, *middles, *later; /* the last: the sum of the powers after each */
+    el_itv *powers, *middles, *later;
     double top;
 } run;
 
@@ -74,11 +74,6 @@ static el_itv power(double x, double top)
     return (el_itv){el_greater(-(lost - found.lo), 0), found.hi};
 }
 
-static el_itv logarithm(el_itv x)
-{
-    return (el_itv){el_enclose_log(x.lo).lo, el_enclose_log(x.hi).hi};
-}
-
 /* A runtime subtracts the greatest, takes exponentials, adds them up, and divides or takes a
  * logarithm. Seen as a change of y, that is at most this. */
 static double runtime_error(const el_site *site, const el_itv *x)
@@ -89,24 +84,61 @@ static double runtime_error(const el_site *site, const el_itv *x)
     return site->runtime ? 0x1p-20 * (largest + (double)site->node->fan_in + 16) : 0;
 }
 
-/* y_i is greatest where x_i is, and the others are least. Returns bounds on s - top. */
-static el_itv enclose_range(const el_site *site, run *r, size_t first, double error)
+static double end_of(el_itv x, bool upper)
 {
-    el_itv sum = {0, 0}, earlier = {0, 0};
+    return upper ? x.hi : x.lo;
+}
+
+/* Bounds log(sum of exp(x_k) for k != j), with each x_k at one end, from that side. Each sum is
+ * shifted by its own greatest term, so that it cannot underflow. */
+static void bound_others(const run *r, bool upper, double *found)
+{
+    size_t first = 0;
+    double second = -INFINITY;
+    for (size_t j = 1; j < r->count; j++) {
+        double x = end_of(r->x[j], upper), top = end_of(r->x[first], upper);
+        second = el_greater(el_lesser(x, top), second);
+        first = x > top ? j : first;
+    }
+    double top = end_of(r->x[first], upper);
+    el_itv later = {0, 0}, earlier = {0, 0}, without_first = {0, 0};
     for (size_t j = r->count; j-- > 0;) {
-        r->later[j] = sum;
-        r->powers[j] = (el_itv){power(r->x[j].lo, r->top).lo, power(r->x[j].hi, r->top).hi};
-        sum = el_itv_add(sum, r->powers[j]);
+        r->later[j] = later;
+        later = el_itv_add(later, r->middles[j] = power(end_of(r->x[j], upper), top));
+        if (j != first)
+            without_first = el_itv_add(without_first, power(end_of(r->x[j], upper), second));
     }
-    for (size_t j = 0; j < r->count; earlier = el_itv_add(earlier, r->powers[j++])) {
-        el_itv others = el_itv_add(earlier, r->later[j]);
-        double at_hi = el_itv_add(others, power(r->x[j].hi, r->top)).lo;
-        double at_lo = el_itv_add(others, power(r->x[j].lo, r->top)).hi;
-        el_itv y = el_itv_sub(el_itv_sub(r->x[j], el_itv_point(r->top)),
-                              (el_itv){el_enclose_log(at_hi).lo, el_enclose_log(at_lo).hi});
-        el_narrow(site, first + j, el_itv_widen((el_itv){y.lo, el_lesser(y.hi, 0)}, error));
+    for (size_t j = 0; j < r->count; earlier = el_itv_add(earlier, r->middles[j++])) {
+        el_itv sum = j == first ? without_first : el_itv_add(earlier, r->later[j]);
+        el_itv shift = el_itv_point(j == first ? second : top);
+        found[j] = end_of(el_itv_add(shift, el_enclose_log(end_of(sum, upper))), upper);
     }
-    return logarithm(sum);
+}
+
+/* log(1 + exp(z)) */
+static el_itv softplus(double z)
+{
+    el_itv rest = el_enclose_exp(-fabs(z));
+    return el_itv_add(
+        el_itv_point(el_greater(z, 0)),
+        (el_itv){el_enclose_log1p(rest.lo).lo, el_enclose_log1p(el_lesser(rest.hi, 1)).hi});
+}
+
+/* y_j = -softplus(log(sum of the others' exp) - x_j), which rises with x_j and falls with the rest.
+ */
+static void enclose_range(const el_site *site, const run *r, size_t first, double error)
+{
+    double *least = (double *)r->powers, *most = least + r->count;
+    if (r->count == 1) {
+        el_narrow(site, first, (el_itv){-error, error});
+        return;
+    }
+    bound_others(r, false, least);
+    bound_others(r, true, most);
+    for (size_t j = 0; j < r->count; j++) {
+        el_itv y = {-softplus(most[j] - r->x[j].lo).hi, -softplus(-(r->x[j].hi - least[j])).lo};
+        el_narrow(site, first + j, el_itv_widen(y, error));
+    }
 }
 
 /* The intercept with which the slopes .lo lie below s. They stray from its tangent at the middle
@@ -188,11 +220,13 @@ static void enclose_run(const el_site *site, size_t index, el_itv *memory)
     }
     *planes = (el_itv){-INFINITY, INFINITY};
     if (bounded) {
-        el_itv excess = enclose_range(site, &r, first, error);
+        enclose_range(site, &r, first, error);
         double least = -INFINITY;
-        for (size_t j = 0; j < count; j++)
+        for (size_t j = 0; j < count; j++) {
             least = el_greater(r.x[j].lo, least);
-        magnitude = el_itv_magnitude((el_itv){least, r.top + excess.hi});
+            r.powers[j] = (el_itv){power(r.x[j].lo, r.top).lo, power(r.x[j].hi, r.top).hi};
+        }
+        magnitude = el_itv_magnitude((el_itv){least, r.top + el_enclose_log((double)count).hi});
         planes->hi = plane_above(site, &r, first, slopes, error);
         for (size_t j = 0; parallel && j < count; j++)
             slopes[j].lo = slopes[j].hi;

@@ -42,8 +42,8 @@ class _Search:
         self.likely = np.argsort(-others).argsort() < LIKELY_RIVALS
 
     def _breaks(self, rows: Indices, places: Indices, clauses: Bools, rounds: int) -> Bools:
-        boxes = self.asked[rows].boxes([self.radii[place] for place in places])
-        attack = Attack(self.model, boxes, self.wanted[rows], clauses[rows], self.seed)
+        sets = self.asked[rows].sets(self.model, [self.radii[place] for place in places])
+        attack = Attack(self.model, sets, self.wanted[rows], clauses[rows], self.seed)
         for number in range(rounds):
             if (standing := np.flatnonzero(~(attack.margins <= 0))).size:
                 attack.round(number, standing, self.options)
@@ -67,8 +67,8 @@ class _Search:
     def least_broken(self, row: int) -> int:
         """The least radius at which a sample's candidate is confirmed."""
         for place, point in sorted(self.candidates[row].items()):
-            box = self.asked[row : row + 1].boxes(self.radii[place])[0]
-            if confirm(self.model, box, self.wanted[row], point, self.options) is not None:
+            (inputs,) = self.asked[row : row + 1].sets(self.model, self.radii[place])
+            if confirm(self.model, inputs, self.wanted[row], point, self.options) is not None:
                 return place
         return len(self.radii)
 

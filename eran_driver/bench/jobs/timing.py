@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from elina_ext.graph import Floats
+from elina_ext.regions import Region
 from eran_driver import loaders
 from eran_driver.bench import peers
 from eran_driver.bench.commands import measure
@@ -42,15 +43,15 @@ class _Queries:
     model: Model
     lower: Floats
     upper: Floats
-    rows: Floats
-    offsets: Floats
+    wanted: Property
     verify: Callable[[Settings], str]
     """All that the driver does for these queries."""
 
     def bound(self, settings: Settings) -> Floats:
         """The driver's call of `Network.bound`, with the bounds on the outputs."""
         options = engine_options(settings, settings.threads or 1)
-        return enclose(self.model, self.lower, self.upper, self.rows, self.offsets, options).margins
+        boxes = [Region.box(*ends) for ends in zip(self.lower, self.upper, strict=True)]
+        return enclose(self.model, boxes, self.wanted, options).margins
 
 
 def _images(given: dict[str, Any], sources: dict[str, Source]) -> _Queries:
@@ -65,7 +66,7 @@ def _images(given: dict[str, Any], sources: dict[str, Source]) -> _Queries:
     def verify(settings: Settings) -> str:
         return letters(verify_samples(model, samples, radius, settings))
 
-    return _Queries(model, box.lower, box.upper, wanted.rows, wanted.offsets, verify)
+    return _Queries(model, box.lower, box.upper, wanted, verify)
 
 
 def _properties(given: dict[str, Any], sources: dict[str, Source]) -> _Queries:
@@ -74,20 +75,19 @@ def _properties(given: dict[str, Any], sources: dict[str, Source]) -> _Queries:
     cases, arrays = [], []
     for path in paths[: given["num_tests"]]:
         match list(read_vnnlib(path).cases):
-            case [one] if isinstance(one.region, Box) and (one.property.clauses.sum(1) == 1).all():
-                box, wanted = one.region, one.property
-                arrays.append((box.lower, box.upper, wanted.rows, wanted.offsets))
+            case [one] if isinstance(one.region, Box) and (one.property.lengths == 1).all():
+                arrays.append((one.region.lower, one.region.upper))
                 cases.append(one)
             case _:
                 raise InputError(
                     f"{path}: only one box, with conditions that all must hold, is timed"
                 )
-    lower, upper, rows, offsets = map(np.array, zip(*arrays, strict=True))
+    lower, upper = map(np.array, zip(*arrays, strict=True))
 
     def verify(settings: Settings) -> str:
         return letters(verify_case(model, case, settings) for case in cases)
 
-    return _Queries(model, lower, upper, rows, offsets, verify)
+    return _Queries(model, lower, upper, Property.stack([case.property for case in cases]), verify)
 
 
 def _refines(settings: Settings) -> bool:
@@ -108,7 +108,7 @@ def _threads(queries: _Queries, settings: Settings, repeats: int) -> dict[str, f
     for name, work in (("bound", queries.bound), ("driver", queries.verify)):
         passes = [_timed(work, replace(settings, threads=n)) for n in [1, 2] * repeats]
         (one, _), (two, cpu) = min(passes[::2]), min(passes[1::2])
-        figures[f"{name}_one_thread_ms"] = one * 1e3 / len(queries.rows)
+        figures[f"{name}_one_thread_ms"] = one * 1e3 / len(queries.lower)
         figures |= {f"{name}_speedup": one / two, f"{name}_cpus_used": cpu / two}
     return figures
 
@@ -122,7 +122,7 @@ def _alone(queries: _Queries, settings: Settings, repeats: int) -> tuple[str, di
         driver.append(_timed(lambda given: verdicts.append(queries.verify(given)), settings)[1])
         bound.append(driver[-1] if _refines(settings) else _timed(queries.bound, settings)[1])
         floors += [floor.seconds_for(work) * 1e3] if work else []
-    to_ms = 1e3 / len(queries.rows)
+    to_ms = 1e3 / len(queries.lower)
     figures = {"cpu_ms": min(bound) * to_ms, "driver_cpu_ms": min(driver) * to_ms}
     if floors:
         figures |= {"floor_ms": min(floors), "times_floor": figures["cpu_ms"] / min(floors)}
@@ -135,11 +135,13 @@ def _lirpa(given: dict[str, Any], network: Source, queries: _Queries) -> tuple[F
         raise InputError(f"{network.path}: auto_LiRPA is given the bare graph, without Softmax")
     with tempfile.TemporaryDirectory() as scratch:
         asked, answered = Path(scratch, "queries.npz"), Path(scratch, "answers.npz")
-        np.savez(asked, lower=queries.lower, upper=queries.upper, rows=queries.rows)
+        np.savez(asked, lower=queries.lower, upper=queries.upper, rows=queries.wanted.rows)
         script, method = SCRIPTS / "time_lirpa.py", METHODS[given["peer"]]
         measure([given["auto_lirpa"], script, network.path, asked, method, answered])
         with np.load(answered) as found:
-            return found["margins"] + queries.offsets, found["cpu_seconds"] / len(queries.rows)
+            return found["margins"] + queries.wanted.offsets, found["cpu_seconds"] / len(
+                queries.lower
+            )
 
 
 def _eran(given: dict[str, Any], network: Source, count: int) -> tuple[int, float]:
@@ -154,7 +156,7 @@ def _beside_peer(
 ) -> dict[str, float]:
     settings, figures = verifier_settings(given), {}
     if given["peer"] == "eran":
-        proved, seconds = _eran(given, network, len(queries.rows))
+        proved, seconds = _eran(given, network, len(queries.lower))
     else:
         least, seconds = _lirpa(given, network, queries)
         proved = int((least > 0).all(axis=1).sum())

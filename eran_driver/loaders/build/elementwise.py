@@ -191,6 +191,5 @@ def pad(
 def softmax(x: Tensor, axis: int = -1, *, log: bool = False) -> Tensor:
     """A tail: only moves may follow it."""
     x = packed(x)
-    limits.require(x.size * x.shape[axis], limits.SOFTMAX_PAIRS, "pairs of outputs in a softmax")
     groups = np.moveaxis(x.index, axis, -1).reshape(-1, x.shape[axis])
     return Tensor(x.draft, x.source, x.index, Tail("LogSoftmax" if log else "Softmax", groups))

@@ -130,7 +130,8 @@ class Cases(Sequence[Case]):
                     "bound every input on both sides, in every alternative"
                 )
         for _, clauses in self._boxes:
-            check_size(len(set().union(*clauses)), len(clauses), self._outputs)
+            atoms = [cast(Atom, self._literals[number]) for number in set().union(*clauses)]
+            check_size(atoms, sum(map(len, clauses)))
 
     def __len__(self) -> int:
         return len(self._boxes)
