@@ -15,7 +15,9 @@ from keras import layers
 from elina_ext import graph
 from eran_driver.errors import InputError
 from eran_driver.loaders import limits, load
+from eran_driver.loaders.check import check
 from tests.formats.agreement import assert_agrees
+from tests.loaders.test_exactness import altered
 
 CASES = Path(__file__).parents[1] / "data/cases"
 SHAPE = (6, 5, 4)
@@ -214,3 +216,12 @@ def test_loading_prints_nothing():
     code = "import sys; from eran_driver.loaders import load; [*map(load, sys.argv[1:])]"
     done = subprocess.run([sys.executable, "-c", code, *paths], capture_output=True, check=True)
     assert done.stdout + done.stderr == b""
+
+
+def test_keras_shows_the_values_behind_a_dead_relu(tmp_path):
+    source = chain(layers.Dense(3), layers.Rescaling(1, -1e9), layers.ReLU(), shape=(3,))
+    source.export(tmp_path, verbose=False)
+    for model in (load(source), load(tmp_path)):
+        wrong = altered(model, graph.Dense, lambda node: {"weights": node.weights[:, ::-1]})
+        with pytest.raises(InputError, match=r"disagrees with its runtime.* value \d of"):
+            check(wrong)

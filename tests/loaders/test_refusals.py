@@ -93,6 +93,24 @@ def test_a_refusal_names_its_cause(make, cause):
         g.load(make(g))
 
 
+@pytest.mark.parametrize(
+    ("make", "named"),
+    [
+        (lambda g: [g.Softmax("x"), g.Relu("x")], "Softmax 'softmax0'.*only output"),
+        (lambda g: [g.Gather(g.Softmax("x"), [0], axis=1)], "Gather 'gather1'.*only a part"),
+        (lambda g: [g.Slice("x", [1], [1], [1])], "Slice 'slice0'.*empty"),
+        (lambda g: [g.Mul(y := g.Slice("x", [1], [1], [1]), g.Sigmoid(y))], "'sigmoid1'.*empty"),
+        (lambda g: [g.Add("x", "nothing")], "Add 'add0'.*nothing makes"),
+        (lambda g: [g.Add("x", "add0_0")], "cycle, through Add 'add0'"),
+        (lambda g: [g.Add("x", np.ones(1, np.complex64))], "the weight 'w0'.*complex64"),
+    ],
+)
+def test_a_refusal_names_its_node(make, named):
+    g = Graph([1, 4])
+    with pytest.raises(InputError, match=named):
+        g.load(*make(g))
+
+
 def test_an_input_past_the_limit_is_refused():
     g = Graph([1, 10**6, 10**6])
     assert "neurons in one layer are past the limit of 8,388,608" in refusal(g.model(g.Relu("x")))

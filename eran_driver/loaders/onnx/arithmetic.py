@@ -26,7 +26,8 @@ _DEFAULTS: dict[str, dict[str, float]] = {
     "Mish": {},
     "Sign": {},
 }
-_FIRST_SELU = {"alpha": 1.6732, "gamma": 1.0507}
+FIRST_SELU = {"alpha": 1.6732, "gamma": 1.0507}
+"""The defaults before opset 6."""
 
 
 @TABLE.add("Sqrt Equal And Or Floor Ceil Round")
@@ -100,7 +101,7 @@ def _end(node: Node, place: int, name: str, sign: float) -> Fixed | None:
 
 def _activation(node: Node) -> Item:
     name = node.operator
-    defaults = _FIRST_SELU if name == "Selu" and node.context.opset < 6 else _DEFAULTS[name]
+    defaults = FIRST_SELU if name == "Selu" and node.context.opset < 6 else _DEFAULTS[name]
     parameters = [float(node.get(*entry)) for entry in defaults.items()]
     if name == "LeakyRelu":
         return build.leaky_relu(node.tensor(), *parameters)

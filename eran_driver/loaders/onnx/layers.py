@@ -13,6 +13,9 @@ from eran_driver.loaders.onnx.node import Fixed, Item, Node, Table
 
 TABLE = Table()
 _WINDOW = "auto_pad dilations kernel_shape pads strides"
+_MOST_SLACK = {"Conv": (2, 3), "AveragePool": (1, 2), "MaxPool": (0, 0)}
+"""The pixels that the last window may leave over, with SAME_UPPER and with SAME_LOWER. Beyond that
+onnxruntime shifts its windows, or fails, where the standard starts at the first pixel."""
 
 
 def _one_constant_factor(node: Node) -> None:
@@ -110,12 +113,10 @@ def _window(node: Node, image: Tensor, kernel: list[int]) -> build.Window:
     )
     if "SAME" not in mode:
         return window
-    # Where the windows leave pixels over, the standard starts at the first pixel, and onnxruntime
-    # skips half of those that are over: for SAME_LOWER, half of one fewer.
     slack = max(window.slack(axis, image.shape[axis + 1]) for axis in (0, 1))
-    if slack - (mode == "SAME_LOWER") >= 2:
+    if slack > _MOST_SLACK[node.operator][mode == "SAME_LOWER"]:
         raise Unsupported(
-            f"with auto_pad={mode} and a stride so much larger than its kernel, onnxruntime and "
+            f"with auto_pad={mode} and a stride this much larger than its kernel, onnxruntime and "
             "the standard place its windows differently; give explicit pads"
         )
     return window.same(image, odd_first=mode == "SAME_LOWER")

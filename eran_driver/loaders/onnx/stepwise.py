@@ -15,6 +15,7 @@ from onnx.reference import ReferenceEvaluator
 
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.onnx import opsets
+from eran_driver.loaders.onnx.arithmetic import FIRST_SELU
 from eran_driver.loaders.onnx.walk import label_of, reads
 
 Values = dict[str, Any]
@@ -91,6 +92,11 @@ class Stepwise:
             opset_imports=self._model.opset_import,
             functions=self._model.functions,
         )
+        if node.op_type == "Selu" and opsets.imported(model) < 6:
+            # The reference knows only the newest defaults.
+            stated = model.graph.node[0].attribute
+            missing = FIRST_SELU.keys() - {attribute.name for attribute in stated}
+            stated.extend(helper.make_attribute(key, FIRST_SELU[key]) for key in missing)
         for entry in model.opset_import:
             if entry.domain in opsets.STANDARD_DOMAINS and node.op_type in _POOLS:
                 entry.version = max(entry.version, _POOL_OPSET)
