@@ -6,8 +6,8 @@ import pytest
 from elina_ext import graph
 from elina_ext.core import Analysis, Network, Options
 from tests.engine import plain
-from tests.engine.graphs import random_box, random_graph
-from tests.engine.variants import VARIANTS, both_domains
+from tests.engine.graphs import random_box, random_graph, random_node
+from tests.engine.variants import VARIANTS, both_domains, every_variant
 
 # Interval arithmetic is taken as exact on a first layer, which it is not if a row repeats a column.
 KINDS = ("dense", "conv", "conv", "scale", "sum")
@@ -96,3 +96,32 @@ def test_outputs_and_gradients_agree_with_numpy(seed):
         for p, (output, jacobian) in expected.items():
             assert outputs[p] == pytest.approx(output, **close)
             assert gradients[p] == pytest.approx(rows[p] @ jacobian, **close)
+
+
+def image_network(rng, groups, channels, strides):
+    shape = {"input_grid": (9, 11, 6), "grid": (7, 6, channels), "pads": (1, 2)}
+    filters = rng.normal(size=(3, 4, 6 // groups, channels))
+    first = graph.Conv(source=0, filters=filters, groups=groups, strides=strides, **shape)
+    shape = {"input_grid": first.grid, "grid": (7, 6, 70), "pads": (1, 1), "dilations": (1, 2)}
+    filters, bias = rng.normal(size=(2, 2, channels, 70)), rng.normal(size=7 * 6 * 70)
+    second = graph.Conv(source=2, filters=filters, bias=bias, **shape)
+    return [graph.Input(first.input_grid), first, graph.Activation(1, "Elu", (1.0,)), second]
+
+
+@every_variant
+@pytest.mark.parametrize(("groups", "channels"), [(1, 5), (1, 300), (2, 34), (6, 6), (6, 12)])
+def test_a_point_has_the_same_values_alone_as_among_many(variant, groups, channels):
+    rng = np.random.default_rng(channels)
+    nodes = image_network(rng, groups, channels, (1, 1) if channels % 3 else (2, 3))
+    for kind in ("sum", "max", "scale", "product", "dense"):
+        grids = [getattr(node, "grid", (1, 1, 1)) for node in nodes]
+        grids[-1] = (1, 1, graph.sizes(nodes)[-1])
+        nodes.append(random_node(rng, kind, grids, "plain") if kind != "sum" else graph.Sum(3, 3))
+    network = Network(nodes)
+    points, rows = rng.normal(size=(17, network.inputs)), rng.normal(size=(17, network.outputs))
+
+    among = network.gradient(points, rows, Options(**variant))
+    alone = network.gradient(points[:1], rows[:1], Options(**variant))
+
+    assert np.array_equal(alone[0][0], among[0][0]) and np.array_equal(alone[1][0], among[1][0])
+    assert np.abs(alone[1]).max() > 0

@@ -6,16 +6,41 @@
 
 #include <stdlib.h>
 
-static bool allocate_layer(el_layer *layer, const el_node *node)
+static size_t layer_bytes(const el_node *node)
 {
-    size_t n = node->size;
-    el_itv *block = malloc(n * 2 * (sizeof(el_itv) + sizeof(bool)) + node->state_bytes);
-    if (!block)
-        return false;
-    *layer = (el_layer){.bounds = block, .intercepts = block + n, .state = block + 2 * n};
-    layer->live = (bool *)layer->state + node->state_bytes;
-    layer->tight = layer->live + n;
-    return true;
+    return node->size * 2 * (sizeof(el_itv) + sizeof(bool)) + node->state_bytes;
+}
+
+/* Gives a layer its own memory or, in a lean analysis, that of one which nothing reads any more.
+ * Memory that is never written costs nothing. */
+static void place_layer(el_analysis *analysis, size_t index)
+{
+    el_node *const *nodes = analysis->network->nodes;
+    el_home *homes = analysis->homes;
+    size_t home = analysis->lean && index ? 1 : index, size = nodes[index]->size;
+    while (home < index && (homes[home].taken_until >= index ||
+                            layer_bytes(nodes[home]) < layer_bytes(nodes[index])))
+        home++;
+    homes[index].taken_until = 0;
+    homes[home].taken_until = homes[index].last_reader;
+    el_layer *layer = &analysis->layers[index];
+    layer->bounds = homes[home].memory;
+    layer->intercepts = layer->bounds + size;
+    layer->state = layer->intercepts + size;
+    layer->live = (bool *)layer->state + nodes[index]->state_bytes;
+    layer->tight = layer->live + size;
+}
+
+static bool add_layer(el_analysis *analysis, size_t index)
+{
+    const el_node *node = analysis->network->nodes[index];
+    analysis->layers[index] = (el_layer){0};
+    analysis->homes[index] = (el_home){malloc(layer_bytes(node)), index, 0};
+    for (size_t k = 0; k < node->source_count; k++)
+        analysis->homes[node->sources[k]].last_reader = index;
+    if (analysis->homes[index].memory)
+        place_layer(analysis, index);
+    return analysis->homes[index].memory;
 }
 
 /* Each scale that a runtime folds into a sum rounds the sum's weights again, and each addend that
@@ -47,12 +72,11 @@ el_status el_analysis_grow(el_analysis *analysis)
         analysis->desks[i].rows = rows;
     }
     el_layer *layers = realloc(analysis->layers, count * sizeof *layers);
-    if (!layers)
-        return EL_ERROR_MEMORY;
-    analysis->layers = layers;
+    analysis->layers = layers ? layers : analysis->layers;
+    el_home *homes = realloc(analysis->homes, count * sizeof *homes);
+    analysis->homes = homes ? homes : analysis->homes;
     for (; analysis->allocated < count; analysis->allocated++)
-        if (!allocate_layer(&layers[analysis->allocated],
-                            analysis->network->nodes[analysis->allocated]))
+        if (!layers || !homes || !add_layer(analysis, analysis->allocated))
             return EL_ERROR_MEMORY;
     if (analysis->options.float32_runtime)
         count_folds(analysis);
@@ -92,10 +116,11 @@ void el_analysis_free(el_analysis *analysis)
         free(analysis->desks[i].rows);
     }
     for (size_t n = 0; n < analysis->allocated; n++)
-        free(analysis->layers[n].bounds);
+        free(analysis->homes[n].memory);
     el_region_free(analysis->own_region);
     free(analysis->desks);
     free(analysis->layers);
+    free(analysis->homes);
     free(analysis);
 }
 
@@ -132,16 +157,18 @@ static void summarise(el_analysis *analysis, size_t node)
     el_layer *layer = &analysis->layers[node];
     size_t size = analysis->network->nodes[node]->size;
     bool narrow = analysis->kernel->type == EL_SINGLE || analysis->options.float32_runtime;
-    double limit = narrow ? 0x1p127 : 0x1p1023, peak = 0, total = 0;
+    double limit = narrow ? 0x1p127 : 0x1p1023, peak = 0, total = 0, width = 0;
     bool small = true;
     for (size_t i = 0; i < size; i++) {
         double magnitude = el_itv_magnitude(layer->bounds[i]);
         peak = el_greater(magnitude, peak);
         total += magnitude;
+        width += layer->bounds[i].hi - layer->bounds[i].lo;
         layer->live[i] = magnitude > 0;
         small &= layer->intercepts[i].lo > -limit && layer->intercepts[i].hi < limit;
     }
     layer->peak = peak;
+    layer->width = width;
     layer->unbounded = false;
     layer->roughness = layer->noise > 0 && total > 0 ? layer->noise / total : 0;
     layer->enclosed_at = layer->narrowed_at = ++analysis->clock;
@@ -182,6 +209,7 @@ void el_open_node(el_analysis *analysis, const el_itv *known)
     el_layer *layer = &analysis->layers[analysis->analysed];
     el_itv limits =
         analysis->options.float32_runtime ? (el_itv){-INFINITY, INFINITY} : node->limits;
+    place_layer(analysis, analysis->analysed);
     layer->relaxation = analysis->options.relaxation;
     layer->undefined = false;
     for (size_t i = 0; i < node->size; i++)

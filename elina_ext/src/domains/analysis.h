@@ -14,6 +14,13 @@ typedef struct {
     el_patch **rows; /* for each node */
 } el_desk;
 
+/* The memory that is made for one layer. */
+typedef struct {
+    void *memory;
+    size_t last_reader; /* of that layer */
+    size_t taken_until; /* the last reader of the layer that is in it now */
+} el_home;
+
 struct el_analysis {
     const el_network *network;
     el_options options;
@@ -25,6 +32,10 @@ struct el_analysis {
 
     /* The intercepts of layer 0 hold how far a runtime's input is from a point of the region. */
     el_layer *layers;
+    el_home *homes;
+    /* A layer lasts only until its last reader is analysed, so rows go no further back than the
+     * sources of the last node. It may change between passes. */
+    bool lean;
     size_t allocated, analysed; /* counts of layers */
     size_t clock;               /* stamps the layers' changes */
     /* The first node that may be undefined, or that a runtime may overflow in; or EL_NONE. Nothing

@@ -30,8 +30,10 @@ static el_status analyse(const batch *all, seat *at, size_t query, el_type type)
     el_status status = at->analyses[type] ? EL_OK
                                           : el_analysis_make(all->network, &all->options, type,
                                                              &at->analyses[type]);
-    if (status == EL_OK)
-        status = el_analysis_run(at->analyses[type], all->queries->regions[query], NULL);
+    if (status != EL_OK)
+        return status;
+    at->analyses[type]->lean = all->options.method == EL_METHOD_INTERVAL;
+    status = el_analysis_run(at->analyses[type], all->queries->regions[query], NULL);
     /* Tight outputs help the rows only after a relaxation, and no margin may depend on whether the
      * outputs were asked for. */
     if (status == EL_OK && last && !all->network->nodes[last]->op->affine)

@@ -8,6 +8,12 @@
 /* Threads pay only for about a millisecond of work, which is this many multiply-adds forward. */
 static const double WORTH_A_THREAD = 1e7, GRADIENT_COST = 2.5;
 
+/* A copy of a weight costs about as much as this many uses of it. */
+static const double LEAST_REUSE = 8;
+
+/* One vector for each of so many neurons overflows the second cache several times. */
+enum { LARGE_NODE = 1 << 16 };
+
 typedef struct {
     el_patch *values, *rows;
     size_t last_reader; /* of the values */
@@ -167,6 +173,25 @@ static el_status run_block(void *context, size_t index, size_t worker)
     return status;
 }
 
+static size_t largest_node(const el_network *network)
+{
+    size_t largest = 0;
+    for (size_t n = 0; n < network->count; n++)
+        largest = network->nodes[n]->size > largest ? network->nodes[n]->size : largest;
+    return largest;
+}
+
+/* Whether to run each point alone. That copies the weights for each, which pays where they serve
+ * many pixels; and it spares a large image the memory of a whole block. The values are the same. */
+static bool one_by_one(const el_network *network, const el_kernel *kernel, size_t count)
+{
+    double weights = 0;
+    for (size_t n = 1; n < network->count; n++)
+        weights += (double)network->nodes[n]->grid.channels * (double)network->nodes[n]->fan_in;
+    return network->nodes[el_last_node(network)]->work > LEAST_REUSE * weights &&
+           (2 * count <= kernel->width || largest_node(network) > LARGE_NODE);
+}
+
 static el_status evaluate(const el_network *network, const el_options *options, size_t count,
                           const double *points, double *outputs, const double *rows,
                           double *gradients, double *const *known)
@@ -180,6 +205,7 @@ static el_status evaluate(const el_network *network, const el_options *options, 
     double work = network->nodes[network->count - 1]->work * (double)count;
     work *= rows ? GRADIENT_COST : 1;
     size_t threads = work > WORTH_A_THREAD ? el_thread_count(options) : 1;
+    kernel = one_by_one(network, kernel, count) ? kernel->point : kernel;
     size_t share = el_lanes_for(kernel, count / threads + 1);
     batch all = {.network = network,
                  .stop = options->stop,
@@ -191,11 +217,18 @@ static el_status evaluate(const el_network *network, const el_options *options, 
                  .gradients = gradients,
                  .known = known,
                  .runners = calloc(threads, sizeof(runner))};
-    if (!all.runners)
+    size_t largest = largest_node(network);
+    uint32_t *counting = all.runners ? malloc(largest * sizeof *counting) : NULL;
+    if (!counting) {
+        free(all.runners);
         return EL_ERROR_MEMORY;
+    }
+    for (size_t i = 0; i < largest; i++)
+        counting[i] = (uint32_t)i;
     for (size_t i = 0; i < threads; i++)
-        all.runners[i].space.kernel = kernel;
+        all.runners[i].space = (el_workspace){.kernel = kernel, .counting = counting};
     el_status status = el_run_jobs(threads, (count + all.block - 1) / all.block, run_block, &all);
+    free(counting);
     for (size_t i = 0; i < threads; i++) {
         el_workspace_free(&all.runners[i].space);
         free(all.runners[i].records);

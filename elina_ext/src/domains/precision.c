@@ -23,10 +23,8 @@ bool el_too_rough(const el_analysis *analysis)
 {
     for (size_t n = 1; n < analysis->analysed && n < analysis->spoiled; n++) {
         const el_layer *layer = &analysis->layers[n];
-        double noise = layer->underflow + layer->noise, width = 0;
-        for (size_t i = 0; layer->noise > 0 && i < analysis->network->nodes[n]->size; i++)
-            width += layer->bounds[i].hi - layer->bounds[i].lo;
-        if (width > 0 && noise > NOISE_SHARE * width)
+        if (layer->noise > 0 && layer->width > 0 &&
+            layer->underflow + layer->noise > NOISE_SHARE * layer->width)
             return true;
     }
     return analysis->strained || analysis->spoiled != EL_NONE;

@@ -48,6 +48,9 @@ static el_status walk_from(el_analysis *analysis, size_t node, const bool *wante
     for (size_t j = 0; status == EL_OK && j < count; j++)
         el_meet(&layer->bounds[task.blocks.neurons[j]], task.found[j], &analysis->empty);
     layer->narrowed_at = ++analysis->clock;
+    layer->width = 0;
+    for (size_t i = 0; i < analysis->network->nodes[node]->size; i++)
+        layer->width += layer->bounds[i].hi - layer->bounds[i].lo;
     el_blocks_free(&task.blocks);
     free(task.found);
     return status;

@@ -38,6 +38,7 @@ typedef struct {
     size_t enclosed_at, narrowed_at; /* when its relaxation, and its bounds, last changed */
     bool unbounded;   /* some bound is infinite */
     double peak;      /* bounds every finite end */
+    double width;     /* the sum of the widths; no bound rests on it */
     double roughness; /* the noise, as a share of the magnitudes */
 } el_layer;
 

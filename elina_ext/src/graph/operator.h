@@ -44,7 +44,8 @@ struct el_operator {
     const char *name;
     bool affine; /* it has no relaxation */
 
-    /* Sets all the values in `out` from all those of the sources, in plain arithmetic. */
+    /* Sets all the values in `out` from all those of the sources, in plain arithmetic. This and
+     * the next may be given the kernel for a single point, which has few members. */
     el_status (*evaluate)(el_workspace *space, const el_node *node, const el_patch *const in[],
                           el_patch *out);
     /* The chain rule at those values; an affine operator is given none. */

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { HEADER_BYTES = 64 };
+enum { HEADER_BYTES = 64, LEAST_SIZE_CLASS = 12 };
 _Static_assert(sizeof(el_patch) <= HEADER_BYTES, "the values of a patch follow its header");
 
 _Alignas(64) const char el_zero_slot[EL_SLOT_BYTES];
@@ -30,31 +30,31 @@ void el_workspace_free(el_workspace *space)
 void *el_workspace_scratch(el_workspace *space, el_scratch which, size_t bytes)
 {
     if (bytes >= space->scratch[which].bytes) {
+        bytes = (bytes / 64 + 1) * 64;
         free(space->scratch[which].memory);
-        space->scratch[which].memory = malloc(bytes + 1);
-        space->scratch[which].bytes = space->scratch[which].memory ? bytes + 1 : 0;
+        space->scratch[which].memory = aligned_alloc(64, bytes);
+        space->scratch[which].bytes = space->scratch[which].memory ? bytes : 0;
     }
     return space->scratch[which].memory;
 }
 
 el_patch *el_patch_new(el_workspace *space, size_t capacity)
 {
-    unsigned size_class = 4;
-    while (((size_t)1 << size_class) < capacity)
+    size_t bytes = capacity * (el_slot_bytes(space) + sizeof(uint32_t));
+    unsigned size_class = LEAST_SIZE_CLASS;
+    while (((size_t)1 << size_class) < bytes)
         size_class++;
     el_patch *patch = space->spare[size_class];
     if (patch) {
         space->spare[size_class] = patch->next_spare;
     } else {
-        size_t slots = (size_t)1 << size_class;
-        patch = aligned_alloc(64, HEADER_BYTES + slots * (EL_SLOT_BYTES + sizeof(uint32_t)));
-        if (!patch)
+        if (!(patch = aligned_alloc(64, HEADER_BYTES + ((size_t)1 << size_class))))
             return NULL;
-        char *values = (char *)patch + HEADER_BYTES;
-        *patch = (el_patch){.values = values, .neurons = (void *)(values + slots * EL_SLOT_BYTES),
-                            .size_class = size_class, .next_made = space->made};
+        *patch = (el_patch){.values = (char *)patch + HEADER_BYTES, .size_class = size_class,
+                            .next_made = space->made};
         space->made = patch;
     }
+    patch->neurons = el_slot(space, patch, capacity);
     patch->count = 0;
     return patch;
 }
@@ -73,11 +73,13 @@ void el_patch_clear(const el_workspace *space, el_patch *patch)
 el_patch *el_patch_whole(el_workspace *space, size_t size)
 {
     el_patch *patch = el_patch_new(space, size);
-    if (patch) {
-        patch->count = size;
-        for (size_t i = 0; i < size; i++)
-            patch->neurons[i] = (uint32_t)i;
-    }
+    if (!patch)
+        return NULL;
+    patch->count = size;
+    if (space->counting)
+        patch->neurons = space->counting;
+    for (size_t i = 0; !space->counting && i < size; i++)
+        patch->neurons[i] = (uint32_t)i;
     return patch;
 }
 

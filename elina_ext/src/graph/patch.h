@@ -11,13 +11,13 @@ typedef struct el_patch {
     size_t count;
     uint32_t *neurons; /* ascending */
     void *values;      /* [count][lanes] */
-    unsigned size_class;
+    unsigned size_class; /* it has room for 2^this bytes */
     struct el_patch *next_spare, *next_made;
 } el_patch;
 
-enum { EL_SIZE_CLASSES = 32 };
+enum { EL_SIZE_CLASSES = 48 };
 
-/* Temporary arrays, whose contents last until the same one is asked for again. */
+/* Temporary arrays, aligned to 64 bytes, that last until the same one is asked for again. */
 typedef enum {
     EL_SCRATCH_INDEX,
     EL_SCRATCH_RUNS,
@@ -30,6 +30,7 @@ typedef enum {
 typedef struct {
     const el_kernel *kernel;
     size_t lanes;
+    uint32_t *counting; /* NULL, or 0, 1, 2 and so on, for all whole patches to share */
     el_patch *spare[EL_SIZE_CLASSES], *made;
     struct {
         void *memory;

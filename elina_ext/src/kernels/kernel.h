@@ -153,10 +153,32 @@ typedef struct {
     void *const *results;         /* [rows][columns] */
 } el_matrices;
 
+/* Some pixels of a convolution of one point. For each: the first number that it writes, and for
+ * each tap the first that it reads, or EL_NO_SLOT. The strides lead through the weights. */
 typedef struct {
+    size_t pixels, taps;
+    const uint32_t *read, *written;
+    const void *in, *weights;
+    size_t tap_stride, read_stride, written_stride;
+} el_windows;
+
+/* The weights that `convolve` copies at a time: a tile's share stays in the first cache. */
+enum { EL_PACKED_TERMS = 256, EL_PACKED_CHANNELS = 64 };
+
+typedef struct el_kernel {
     const char *name;
     el_type type;
     size_t width, max_lanes;
+
+    /* The kernel for a single point, with one lane. It has only what an operator's `evaluate` and
+     * `gradient` may call: scatter, gather, rescale, add, add_product, shift, widen and narrow.
+     * In place of `product` it alone has the next two, which add to `count` channels of each pixel.
+     * The first reads `depth` channels, and `packed` is room for the weights that it copies. In the
+     * second each channel reads only itself, and the weights of a tap are consecutive. */
+    const struct el_kernel *point;
+    void (*convolve)(const el_windows *windows, size_t depth, size_t count, void *packed,
+                     void *out);
+    void (*convolve_apart)(const el_windows *windows, size_t count, void *out);
 
     /* out[j] = sum of weight * value over the terms, for j < count, with the weight taken
      * (neurons[j] - origin) * stride further on. Each term is rounded at most once for its product
@@ -191,7 +213,7 @@ typedef struct {
     /* For one slot: out += a * b. */
     void (*add_product)(size_t lanes, const void *a, const void *b, void *out);
 
-    /* out[s] += offsets[neurons[s]], in every lane. */
+    /* out[s] += offsets[neurons[s]], in every lane. For a point, NULL gives offsets[s]. */
     void (*shift)(size_t lanes, size_t count, const uint32_t *neurons, const double *offsets,
                   void *out);
 

@@ -1,9 +1,8 @@
 /* The loops that read weights. Included by table.h; kernel.h has their contracts. */
 
 enum {
-    TILE = 6,      /* outputs that share one pass over the terms */
-    CACHED = 112,  /* slots that stay in the first-level cache between such passes */
-    SUMMED = 64    /* terms that `enclose` adds up before it moves the sum to a double */
+    TILE = 6,    /* outputs that share one pass over the terms */
+    CACHED = 112 /* slots that stay in the first-level cache between such passes */
 };
 
 /* `outputs` slots by `vectors` vectors of the product. Slots are `pitch` vectors apart. */
@@ -117,40 +116,4 @@ static TARGET void product(size_t lanes, const el_terms *terms, size_t count,
         part.count = whole.count / parts + (p < whole.count % parts);
         sweep(pitch, &some, count, neurons, origin, stride, p > 0, out);
     }
-}
-
-/* `enclose` for a short run and the outputs from `column` that fill one vector. */
-static TARGET void enclose_vector(const el_terms *terms, el_run run, size_t column, size_t outputs,
-                                  double (*sums)[EL_SPREAD_COUNT])
-{
-    const vec zero = vec_splat(0);
-    vec up = zero, up_too = zero, down = zero, down_too = zero, size = zero, exposure = zero;
-    for (size_t s = run.first; s < run.first + run.count; s++) {
-        const real *x = (const real *)terms->values + s * EL_SPREAD_COUNT;
-        ptrdiff_t at = run.base + terms->neurons[s] * terms->stride;
-        vec w = *(const vec *)((const real *)terms->weights + at + column);
-        vec plus = vec_max(w, zero), minus = plus - w, absolute = plus + minus; /* all exact */
-        vec hi = vec_splat(x[EL_HI]), neg_lo = vec_splat(x[EL_NEG_LO]);
-        up = vec_fma(plus, hi, up);
-        up_too = vec_fma(minus, neg_lo, up_too);
-        down = vec_fma(plus, neg_lo, down);
-        down_too = vec_fma(minus, hi, down_too);
-        size = vec_fma(absolute, vec_splat(x[EL_MAGNITUDE]), size);
-        exposure = vec_fma(absolute, vec_splat(x[EL_EXPOSURE]), exposure);
-    }
-    vec found[EL_SPREAD_COUNT] = {up + up_too, down + down_too, size, exposure};
-    for (size_t j = 0; j < outputs; j++)
-        for (int k = 0; k < EL_SPREAD_COUNT; k++)
-            sums[column + j][k] += found[k][j];
-}
-
-static TARGET void enclose(const el_terms *terms, size_t count, double (*sums)[EL_SPREAD_COUNT])
-{
-    for (const el_run *run = terms->runs; run < terms->runs + terms->run_count; run++)
-        for (size_t done = 0; done < run->count; done += SUMMED) {
-            size_t left = run->count - done;
-            el_run part = {run->first + done, left < SUMMED ? left : SUMMED, run->base};
-            for (size_t j = 0; j < count; j += WIDTH)
-                enclose_vector(terms, part, j, count - j < WIDTH ? count - j : WIDTH, sums);
-        }
 }

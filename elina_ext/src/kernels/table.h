@@ -9,9 +9,20 @@ enum { WIDTH = sizeof(vec) / sizeof(real) };
 /* Called with constant sizes, so that loops unroll and sums stay in registers. */
 #define UNROLLED static inline __attribute__((always_inline)) TARGET
 
+/* Whole numbers with the bits of a `vec`. */
+typedef __typeof__((vec){0} > (vec){0}) vec_bits;
+
+UNROLLED vec vec_abs(vec a)
+{
+    return (vec)((vec_bits)a & ~(vec_bits)vec_splat(-0.0f));
+}
+
+#include "kernels/enclose.h"
 #include "kernels/lanewise.h"
 #include "kernels/product.h"
 #include "kernels/sparse.h"
+
+#include "kernels/point.h"
 #include "kernels/tuned_polygon.h"
 #include "kernels/tuned_product.h"
 
@@ -20,6 +31,7 @@ const el_kernel KERNEL = {
     .type = sizeof(real) == sizeof(float) ? EL_SINGLE : EL_DOUBLE,
     .width = WIDTH,
     .max_lanes = EL_SLOT_BYTES / sizeof(real),
+    .point = &for_a_point,
     .product = product,
     .enclose = enclose,
     .combine = combine,

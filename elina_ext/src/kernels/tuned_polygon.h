@@ -10,11 +10,6 @@ UNROLLED vec field(const bool per_lane, const void *fields, size_t index, size_t
                     : vec_splat(((const real *)fields)[index]);
 }
 
-UNROLLED vec vec_abs(vec a)
-{
-    return vec_max(a, -a);
-}
-
 UNROLLED vec vec_sign(vec a)
 {
     return vec_if_above(a, vec_splat(0), vec_splat(1), vec_splat(-1));

@@ -98,9 +98,12 @@ static el_status sum_round(const el_site *site, el_affine_sums sum, round_kind k
 {
     const el_layer *source = site->sources[0];
     size_t size = site->node->source_sizes[0];
-    el_patch *spreads = el_patch_new(site->space, size);
-    if (!spreads)
+    size_t bytes = size * EL_SPREAD_COUNT * el_bytes(site->type);
+    char *memory =
+        el_workspace_scratch(site->space, EL_SCRATCH_OTHER, bytes + size * sizeof(uint32_t));
+    if (!memory)
         return EL_ERROR_MEMORY;
+    el_patch *spreads = &(el_patch){.values = memory, .neurons = (uint32_t *)(memory + bytes)};
     for (size_t i = 0; i < size; i++) {
         double x[EL_SPREAD_COUNT];
         spread(site, source->bounds[i], x);
@@ -112,9 +115,7 @@ static el_status sum_round(const el_site *site, el_affine_sums sum, round_kind k
         spreads->count += source->live[i];
     }
     memset(sums, 0, site->node->size * sizeof *sums);
-    el_status status = sum(site, spreads, sums);
-    el_patch_release(site->space, spreads);
-    return status;
+    return sum(site, spreads, sums);
 }
 
 static el_status find_sums(const el_site *site, el_affine_sums sum,

@@ -1,6 +1,9 @@
 /* Convolutions and dense layers, one group of one pixel of the result at a time. */
 #include "operators/conv.h"
 
+/* Weights that stay in the second-level cache while the pixels pass. */
+enum { CACHED_BYTES = 1 << 18 };
+
 /* The slots of one pixel that have not been read yet, and the first neuron of that pixel. */
 typedef struct {
     el_run rest;
@@ -97,29 +100,41 @@ static size_t next_group(const reader *r)
 }
 
 /* Takes the slots below a neuron off the front of a run, and returns how many they were. */
-static size_t take_below(const reader *r, el_run *run, size_t neuron)
+static inline size_t take_below(const reader *r, el_run *run, size_t neuron)
 {
-    size_t count = 0;
-    if (run->count && r->terms.neurons[run->first + run->count - 1] < neuron)
-        count = run->count;
-    while (count < run->count && r->terms.neurons[run->first + count] < neuron)
-        count++;
+    const uint32_t *neurons = r->terms.neurons + run->first;
+    if (!run->count || neurons[0] >= neuron)
+        return 0;
+    size_t count = neuron - neurons[0] < run->count ? neuron - neurons[0] : run->count;
+    for (size_t least = 1; neurons[count - 1] >= neuron;) {
+        size_t middle = (least + count) / 2;
+        if (neurons[middle] < neuron)
+            least = middle + 1;
+        else
+            count = middle;
+    }
     run->first += count;
     run->count -= count;
     return count;
 }
 
-/* Points r->terms at the slots of one group. Groups are read in ascending order. */
-static void read_group(reader *r, size_t group)
+/* Points r->terms at the slots of some channels of a group, which starts at `group_start`. They are
+ * read in ascending order. */
+static void read_channels(reader *r, size_t group_start, size_t first, size_t end)
 {
-    size_t first = group * r->group_size;
     r->terms.run_count = 0;
     for (contact *c = r->met; c < r->met + r->met_count; c++) {
         take_below(r, &c->rest, c->origin + first);
-        el_run run = {c->rest.first, 0, c->rest.base - (r->backward ? (ptrdiff_t)first : 0)};
-        if ((run.count = take_below(r, &c->rest, c->origin + first + r->group_size)))
+        el_run run = {c->rest.first, 0, c->rest.base - (r->backward ? (ptrdiff_t)group_start : 0)};
+        if ((run.count = take_below(r, &c->rest, c->origin + end)))
             r->runs[r->terms.run_count++] = run;
     }
+}
+
+static void read_group(reader *r, size_t group)
+{
+    size_t first = group * r->group_size;
+    read_channels(r, first, first, first + r->group_size);
 }
 
 typedef struct {
@@ -207,31 +222,53 @@ static el_status multiply(el_workspace *space, const el_node *node, const el_pat
 static el_status evaluate(el_workspace *space, const el_node *node, const el_patch *const in[],
                           el_patch *out)
 {
+    if (space->kernel->convolve)
+        return el_convolve_point(space, node, false, in[0]->values, out->values);
     el_status status = multiply(space, node, in[0], out);
     el_add_bias(space, node, out);
     return status;
+}
+
+static el_patch *transpose_point(el_workspace *space, const el_node *node, const el_patch *rows)
+{
+    el_patch *all = el_patch_new(space, node->size);
+    el_patch *out = el_patch_whole(space, node->source_sizes[0]);
+    if (!all || !out)
+        return NULL;
+    memset(all->values, 0, node->size * el_slot_bytes(space));
+    for (size_t s = 0; s < rows->count; s++)
+        el_patch_set(space, all, rows->neurons[s], 0, el_patch_get(space, rows, s, 0));
+    el_status status = el_convolve_point(space, node, true, all->values, out->values);
+    el_patch_release(space, all);
+    return status == EL_OK ? out : NULL;
 }
 
 static void gradient(el_workspace *space, const el_node *node, const el_patch *const in[],
                      const el_patch *rows, el_patch *out[])
 {
     (void)in;
-    out[0] = transpose(space, node, rows, NULL);
+    out[0] = space->kernel->convolve ? transpose_point(space, node, rows)
+                                     : transpose(space, node, rows, NULL);
 }
 
+/* Every pixel meets the weights of a few channels before any meets the next few. */
 static el_status sum(const el_site *site, const el_patch *spreads, double (*sums)[EL_SPREAD_COUNT])
 {
     const el_node *node = site->node;
     reader r;
     if (!start_reading(&r, site->space, node, spreads, false))
         return EL_ERROR_MEMORY;
-    size_t outs = node->grid.channels / r.data->shape.groups;
-    for (size_t y = 0; y < node->grid.height; y++)
-        for (size_t x = 0; x < node->grid.width; x++, sums += node->grid.channels) {
-            meet(&r, y, x);
-            for (size_t group; (group = next_group(&r)) != SIZE_MAX;) {
-                read_group(&r, group);
-                site->space->kernel->enclose(&r.terms, outs, sums + group * outs);
+    size_t outs = node->grid.channels / r.data->shape.groups, ins = r.group_size;
+    size_t step = CACHED_BYTES / ((size_t)r.terms.stride * el_bytes(site->type)) + 1;
+    step = node->size == node->grid.channels || r.data->shape.groups > 1 ? ins : step;
+    for (size_t first = 0; first < ins; first += step)
+        for (size_t pixel = 0; pixel < node->grid.height * node->grid.width; pixel++) {
+            meet(&r, pixel / node->grid.width, pixel % node->grid.width);
+            for (size_t group = 0; group < r.data->shape.groups; group++) {
+                size_t end = first + step < ins ? first + step : ins;
+                read_channels(&r, 0, group * ins + first, group * ins + end);
+                site->space->kernel->enclose(&r.terms, outs,
+                                             sums + pixel * node->grid.channels + group * outs);
             }
         }
     return EL_OK;

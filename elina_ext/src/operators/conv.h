@@ -11,14 +11,19 @@ typedef struct {
 } el_contacts;
 
 /* The weights are [input channel][tap][pitch], where pitch is the output channels of one group,
- * padded to EL_MAX_WIDTH. */
+ * padded to a multiple of EL_MAX_WIDTH. */
 typedef struct {
     el_affine_data affine;
     el_conv shape;
     size_t pitch;
+    bool bias_repeats; /* it is the same at every pixel */
     el_contacts of_input, of_output;
 } el_conv_data;
 
 extern const el_operator el_op_conv;
+
+/* out = W in + bias, or with `backward` in W, for all the values of one point. */
+el_status el_convolve_point(el_workspace *space, const el_node *node, bool backward, const void *in,
+                            void *out);
 
 #endif

@@ -1,6 +1,9 @@
 /* Checking a convolution, and packing it for the kernels. */
 #include "operators/conv.h"
 
+/* Weights a multiple of this apart would compete for a few sets of the cache. */
+enum { CONFLICTING_STRIDE = 256 };
+
 /* Fills both tables of contacts for one axis, and returns the most that one input has, or 0 if
  * memory ran out. */
 static size_t connect(el_node *node, size_t inputs, size_t outputs, size_t taps, size_t stride,
@@ -50,6 +53,8 @@ static el_status pack(el_node *node, el_conv c, const double *filters, size_t in
     size_t taps = c.kernel_height * c.kernel_width;
     size_t ins = c.input.channels / c.groups, outs = c.output.channels / c.groups;
     size_t pitch = (outs + EL_MAX_WIDTH - 1) / EL_MAX_WIDTH * EL_MAX_WIDTH;
+    if (taps * pitch % CONFLICTING_STRIDE == 0)
+        pitch += EL_MAX_WIDTH;
     size_t count = c.input.channels * taps * pitch;
     el_conv_data *data = node->data = el_node_alloc(node, sizeof *data);
     if (!data || count > EL_MAX_WEIGHTS)
@@ -66,6 +71,8 @@ static el_status pack(el_node *node, el_conv c, const double *filters, size_t in
     el_status status = node->fan_out ? el_affine_start(node, count, affine) : EL_ERROR_MEMORY;
     if (status != EL_OK)
         return status;
+    data->bias_repeats = !memcmp(data->affine.bias, data->affine.bias + c.output.channels,
+                                 (node->size - c.output.channels) * sizeof(double));
     double *packed = data->affine.weights[EL_DOUBLE].values;
     for (size_t in = 0; in < c.input.channels; in++)
         for (size_t tap = 0; tap < taps; tap++, packed += pitch) {

@@ -40,6 +40,11 @@ static el_status evaluate(el_workspace *space, const el_node *node, const el_pat
     double x[ESTIMATED], values[ESTIMATED];
     for (size_t i = 0, slots; i < node->size; i += slots) {
         slots = stretch(space, node, node->size - i);
+        if (space->kernel->type == EL_DOUBLE) {
+            el_estimate(function(node, i), slots * space->lanes, el_slot(space, in[0], i),
+                        el_slot(space, out, i), NULL);
+            continue;
+        }
         space->kernel->widen(slots * space->lanes, el_slot(space, in[0], i), x);
         el_estimate(function(node, i), slots * space->lanes, x, values, NULL);
         space->kernel->narrow(slots * space->lanes, values, el_slot(space, out, i));
