@@ -13,7 +13,6 @@ import pytest
 from onnx import helper
 
 import eran_driver
-from elina_ext.environment import default_environment
 from eran_driver import Settings
 from eran_driver.errors import InputError
 from tests.engine.test_process import ENVIRONMENTS, environment, on_x86_linux
@@ -90,7 +89,6 @@ def outcome(seed):
 
 @on_x86_linux
 @pytest.mark.parametrize("first", range(0, COUNT, BATCH))
-@default_environment()
 def test_no_runtime_leaves_the_float32_bounds_of_an_import(first):
     outcomes, faults = [], {}
     for seed in range(first, first + BATCH):

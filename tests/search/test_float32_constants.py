@@ -73,6 +73,14 @@ def test_a_step_that_only_a_runtime_may_miss_leaves_no_guarantee():
     assert verdicts(source, [1], [2], [[([1], -0.5)]]) == ["verified", "unknown"]
 
 
+def test_an_end_that_onnxruntimes_fusion_changes_leaves_no_guarantee():
+    g = Graph([1, 1])
+    source = g.model(g.Clip("x", -1.0, g.Relu(-0.5)))
+    assert verdicts(source, [1], [2], [[([1], 0.25)]]) == ["verified", "unknown"]
+    layers = eran_driver.load(source).layer_bounds([1], [2], Settings(arithmetic="float32"))
+    assert all(layer.lower == -np.inf for layer in layers[1:])
+
+
 def batch_norm(g, x, scale=1.0, mean=0.0, variance=1.0, epsilon=0.0):
     return g.BatchNormalization(x, [scale], [0.0], [mean], [variance], epsilon=epsilon)
 

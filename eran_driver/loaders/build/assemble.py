@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from elina_ext import graph
 from elina_ext.graph import Floats
-from eran_driver.loaders.build.elementwise import amplified
 from eran_driver.loaders.build.tensor import Draft, Tensor, arranged, in_order
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.model import Layout, Model, Normalisation
@@ -58,10 +57,7 @@ def finish_with_taps(
         if not output.whole:
             raise Unsupported(f"only a part of its {tail.name} reaches the output")
         tail = Tail(tail.name, np.argsort(output.index, axis=None)[tail.groups])
-    logits = dataclasses.replace(output, tail=None)
-    if draft.erratic:
-        logits = amplified(logits, math.inf)
-    last = arranged(logits, in_order(output.shape)).node
+    last = arranged(dataclasses.replace(output, tail=None), in_order(output.shape)).node
     readers = _readers(draft, last)
     nodes, names, places = _compacted(draft, readers)
     layout, channels = draft.image or _layout_of_shape(draft.input_shape)
@@ -136,7 +132,24 @@ def _compacted(
         places[position] = len(nodes)
         nodes.append(node.renumbered(places.__getitem__))
         names.append(draft.names[position])
+        if position == 0 and draft.erratic:
+            nodes.append(_unbounded_in_float32(draft.grids[0]))
+            names.append(names[0])
+            places[0] = 1
     return tuple(nodes), tuple(names), places
+
+
+def _unbounded_in_float32(grid: graph.Grid) -> graph.Sparse:
+    """A copy of the input, after which no node has a float32 guarantee."""
+    starts = np.arange(prod(grid) + 1)
+    return graph.Sparse(
+        source=0,
+        grid=grid,
+        starts=starts,
+        columns=starts[:-1],
+        weights=np.ones(prod(grid)),
+        drift=graph.Drift(gain=math.inf),
+    )
 
 
 def _layout_of_shape(shape: tuple[int, ...]) -> tuple[Layout, int | None]:

@@ -124,7 +124,7 @@ def _gelu(node: Node) -> Item:
 def _swish(node: Node) -> Item:
     x, alpha = node.tensor(), node.get("alpha", 1.0)
     gate = node.apply("Sigmoid", x if alpha == 1 else node.apply("Mul", x, alpha))
-    return node.apply("Mul", x, gate)
+    return node.context.formulas.resolve(node.apply("Mul", x, gate))
 
 
 @TABLE.add("PRelu")

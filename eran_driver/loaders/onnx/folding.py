@@ -223,7 +223,8 @@ def _summed(function: Callable[..., Any], name: str, *parts: Fixed) -> Fixed:
         with np.errstate(all="raise"):
             return Fixed(np.asarray(function(*(part.array for part in parts))).astype(kind))
     wide = [part.array.astype(np.float64) for part in parts]
-    with np.errstate(all="raise"):
+    # A result that is not finite gets an infinite error below, but an underflow leaves no trace.
+    with np.errstate(all="ignore", under="raise"):
         exact, magnitudes = np.asarray(function(*wide)), function(*map(np.abs, wide))
     terms = parts[0].shape[-1] if name == "MatMul" else parts[0].array.size // max(exact.size, 1)
     with np.errstate(all="ignore"):

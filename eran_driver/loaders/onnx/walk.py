@@ -86,6 +86,7 @@ class Walk:
         self._places: dict[str, int] = {}
         self._nodes = self._values = self._depth = 0
         self._scope: Scope = {}
+        self._rectified: set[Item] = set()
 
     @property
     def tensors(self) -> dict[str, Tensor]:
@@ -204,6 +205,11 @@ class Walk:
         self._context.input.draft.name = str(message.name or message.output[0])
         outputs = sum(map(bool, message.output)) if name != "Split" else len(message.output)
         results = run(Node(name, label, inputs, values, outputs, self._context))
+        if name == "Relu" and isinstance(results[0], Fixed):
+            self._rectified.update(results)
+        if name == "Clip" and not self._rectified.isdisjoint(inputs[1:]):
+            # onnxruntime's fusion of Relu with Clip drops the Relu even where it makes an end.
+            self._context.input.draft.erratic = True
         if not self._context.hidden.isdisjoint(inputs):
             self._context.hidden.update(results)
         self._values += sum(prod(item.shape) for item in results)
