@@ -7,6 +7,7 @@ final result, covers that. Call with numpy's warnings off: an infinite error sta
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,7 @@ class Cells:
     def __mul__(self, other: "Cells") -> "Cells":
         ends = [a * b for a in (self.low, self.high) for b in (other.low, other.high)]
         error = self.size * other.error + other.size * self.error
-        return rounded(np.min(ends, axis=0), np.max(ends, axis=0), error)
+        return rounded(reduce(np.minimum, ends), reduce(np.maximum, ends), error)
 
     def __truediv__(self, other: "Cells") -> "Cells":
         return self * reciprocal(other)

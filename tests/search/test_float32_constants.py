@@ -171,3 +171,15 @@ def test_an_activation_is_still_recognised_across_casts():
     g = Graph([1, 4])
     gate = g.Cast(g.Sigmoid(g.Cast("x", to=DOUBLE)), to=FLOAT)
     assert kinds(g.load(g.Mul("x", gate))) == ["Silu"]
+
+
+def test_a_large_constant_is_folded_as_its_pieces_are():
+    def weights(columns):
+        g = Graph([1, 120])
+        matrix = g.Mul(g.random(120, 100)[:, columns], g.Sigmoid(g.random(120, 1)))
+        return g.load(g.MatMul("x", matrix)).nodes[1]
+
+    whole, halves = weights(slice(100)), [weights(slice(50)), weights(slice(50, 100))]
+    assert np.array_equal(whole.weights, np.vstack([half.weights for half in halves]))
+    assert whole.weight_error == max(half.weight_error for half in halves)
+    assert whole.drift.relative in [half.drift.relative for half in halves]

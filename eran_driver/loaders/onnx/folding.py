@@ -9,6 +9,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,8 @@ _DISCRETE: dict[str, Callable[..., Any]] = {
 ELEMENTWISE = frozenset({*_MONOTONE, *_SELECTING, *_DISCRETE, "Mod", "Sum", "Mean"})
 _WHOLE_LIMIT = 2.0**24
 """Whole numbers below this are added and multiplied exactly, in any order."""
+_BLOCK = 2**13
+"""A large constant is folded in pieces whose many temporary arrays stay in the cache."""
 
 
 def elementwise(node: Node) -> Fixed:
@@ -117,6 +120,18 @@ def _selected(found: Any, parts: Sequence[Fixed]) -> Fixed:
 
 
 def _real(name: str, parts: Sequence[Fixed]) -> Fixed:
+    shape = np.broadcast_shapes(*(part.shape for part in parts))
+    if math.prod(shape) <= _BLOCK:
+        return _real_block(name, parts)
+    flat = [part.moved(lambda array: np.broadcast_to(array, shape).ravel()) for part in parts]
+    blocks = [
+        _real_block(name, [part.moved(itemgetter(slice(at, at + _BLOCK))) for part in flat])
+        for at in range(0, math.prod(shape), _BLOCK)
+    ]
+    return joined(blocks, 0).moved(lambda array: array.reshape(shape))
+
+
+def _real_block(name: str, parts: Sequence[Fixed]) -> Fixed:
     function, kind = _MONOTONE[name], parts[0].array.dtype
     # For the basic operations, rounding float64's result again gives the type's own.
     wide = [part.array.astype(np.float64) for part in parts]

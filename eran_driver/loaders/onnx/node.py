@@ -36,8 +36,8 @@ class Fixed:
         return not self.error and self.drift is None
 
     def moved(self, move: Callable[[NDArray[Any]], Any]) -> "Fixed":
-        """After any numpy operation that only moves, drops, repeats or negates elements."""
-        drift = None if self.drift is None else np.abs(move(self.drift))
+        """After any numpy operation that only moves, drops or repeats elements."""
+        drift = None if self.drift is None else np.asarray(move(self.drift))
         return Fixed(np.asarray(move(self.array)), self.error, drift, self.settled)
 
     def for_layer(self) -> build.Constant:

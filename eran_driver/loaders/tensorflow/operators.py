@@ -95,7 +95,7 @@ def _leaky_relu(node: Node) -> Item:
 @TABLE.add("(PReLU)")
 def _prelu(node: Node) -> Item:
     """Made by `fusions`, with the slopes negated."""
-    return onnx(node, "PRelu", node.item(), node.fixed(1).moved(np.negative))
+    return onnx(node, "PRelu", node.item(), onnx(node, "Neg", node.fixed(1)))
 
 
 @TABLE.add("Selu")
