@@ -13,6 +13,10 @@ class Stopped(Exception):
     """The work was cancelled, or ran out of time."""
 
 
+class Empty(ValueError):
+    """A region is proved to hold no point."""
+
+
 def check(status: int) -> None:
     if status == lib.EL_OK:
         return
@@ -20,6 +24,7 @@ def check(status: int) -> None:
         lib.EL_ERROR_MEMORY: MemoryError,
         lib.EL_ERROR_ENVIRONMENT: FloatingPointError,
         lib.EL_STOPPED: Stopped,
+        lib.EL_EMPTY: Empty,
     }
     raise kinds.get(status, ValueError)(ffi.string(lib.el_status_text(status)).decode())
 

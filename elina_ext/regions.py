@@ -1,14 +1,16 @@
 """Sets of inputs. `include/elina_ext.h` states the contract of each call."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from elina_ext._call import check, floats, pointer
+from elina_ext._call import Empty, check, floats, indices, pointer
 from elina_ext._engine import ffi, lib
 from elina_ext.graph import Floats
+
+__all__ = ["Empty", "Region"]
 
 
 class Region:
@@ -27,10 +29,33 @@ class Region:
         """Ends may be infinite. `whole` marks the inputs that are whole numbers."""
         lower = floats(lower, -1)
         ends = pointer(lower), pointer(floats(upper, len(lower)))
-        marks = ffi.NULL
-        if whole is not None:
-            marks = ffi.from_buffer("bool[]", floats(whole, len(lower)) != 0)
-        return cls(lib.el_region_new_box, len(lower), *ends, marks)
+        return cls(lib.el_region_new_box, len(lower), *ends, _marks(whole, len(lower)))
+
+    @classmethod
+    def polytope(
+        cls,
+        lower: ArrayLike,
+        upper: ArrayLike,
+        rows: Sequence[Mapping[int, float]],
+        ranges: ArrayLike,
+        whole: ArrayLike | None = None,
+    ) -> Self:
+        """The points of a box at which each row's sum of weight * input is in its (least, most).
+
+        It may raise `Empty`.
+        """
+        lower = floats(lower, -1)
+        ends = pointer(lower), pointer(floats(upper, len(lower)))
+        terms = [term for row in rows for term in sorted(row.items())]
+        ranges = floats(np.reshape(ranges, (-1, 2)), len(rows), 2)
+        parts = (
+            indices(np.cumsum([0, *map(len, rows)]), len(rows) + 1),
+            indices([column for column, _ in terms], len(terms)),
+            pointer(floats([weight for _, weight in terms], -1)),
+            *(pointer(floats(side, -1)) for side in ranges.T),
+        )
+        marks = _marks(whole, len(lower))
+        return cls(lib.el_region_new_polytope, len(lower), *ends, marks, (len(rows), *parts))
 
     @classmethod
     def zonotope(cls, centre: ArrayLike, generators: ArrayLike, slack: ArrayLike) -> Self:
@@ -71,6 +96,12 @@ class Region:
         check(lib.el_region_project(self.handle, len(moved), pointer(moved)))
         return moved
 
+    def maximise(self, rows: ArrayLike) -> Floats:
+        """About the coordinates at which each of rows[count, dimension] is greatest."""
+        points = floats(rows, -1, self.dimension).copy()
+        check(lib.el_region_maximise(self.handle, len(points), pointer(points)))
+        return points
+
     def place(self, points: ArrayLike) -> Floats:
         """About the inputs at those coordinates."""
         points = floats(points, -1, self.dimension)
@@ -84,3 +115,7 @@ class Region:
         arrays = points, floats(gradients, len(points), self.inputs), np.empty_like(points)
         check(lib.el_region_chain(self.handle, len(points), *map(pointer, arrays)))
         return arrays[-1]
+
+
+def _marks(whole: ArrayLike | None, size: int) -> Any:
+    return ffi.NULL if whole is None else ffi.from_buffer("bool[]", floats(whole, size) != 0)

@@ -22,7 +22,8 @@ typedef enum {
     EL_ERROR_NOT_FINITE, /* a weight is infinite or NaN */
     EL_ERROR_MEMORY,
     EL_ERROR_ENVIRONMENT, /* this machine cannot round upward or report overflow */
-    EL_STOPPED            /* cancelled, or out of time */
+    EL_STOPPED,           /* cancelled, or out of time */
+    EL_EMPTY              /* a region is proved to hold no point */
 } el_status;
 
 const char *el_status_text(el_status status);
@@ -123,6 +124,18 @@ el_status el_region_new_box(size_t inputs, const double *lower, const double *up
 el_status el_region_new_zonotope(size_t inputs, size_t symbols, const double *centre,
                                  const double *generators, const double *slack,
                                  el_region **region);
+/* Constraint k keeps the sum of weights[t] * input[columns[t]] between least[k] and most[k], for
+ * starts[k] <= t < starts[k + 1]. It has a term at least, and its columns ascend. Either end may be
+ * infinite. Bounds are tightest where the largest weight of each is about 1. */
+typedef struct {
+    size_t count;
+    const size_t *starts, *columns;
+    const double *weights, *least, *most;
+} el_constraints;
+/* The points of a box that meet the constraints, which narrow the box of the coordinates. It may
+ * give EL_EMPTY, but need not for every empty region. */
+el_status el_region_new_polytope(size_t inputs, const double *lower, const double *upper,
+                                 const bool *whole, el_constraints constraints, el_region **region);
 /* The part of a region whose coordinates lie between lower and upper, which lie within its own.
  * The first of a line of such parts must outlive the others. */
 el_status el_region_new_part(const el_region *whole, const double *lower, const double *upper,
@@ -143,6 +156,8 @@ el_status el_region_place(const el_region *region, size_t count, const double *p
                           double *inputs);
 el_status el_region_chain(const el_region *region, size_t count, const double *points,
                           const double *gradients, double *chained);
+/* Likewise: replaces rows[count][dimension] by about the coordinates at which each is greatest. */
+el_status el_region_maximise(const el_region *region, size_t count, double *rows);
 
 /* ---- Options ------------------------------------------------------------------------------- */
 

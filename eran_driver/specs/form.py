@@ -1,7 +1,7 @@
 """The one form of a specification: input regions, each with a property to prove on it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import chain
@@ -88,6 +88,36 @@ class Zonotope:
     slack: Floats
     exact: Sequence[Sequence[Fraction]] = ()
     """If it comes from a file: for each input, the true centre and coefficients."""
+
+
+class Inequality(NamedTuple):
+    """The sum of terms[i] * x[i] is at most `bound` or, if strict, below it."""
+
+    terms: Mapping[int, Fraction]
+    bound: Fraction
+    strict: bool = False
+
+
+@dataclass(frozen=True)
+class Polytope:
+    """The points of a box that meet linear constraints, of which two make an equality.
+
+    The box's ends may be infinite. There may be no such point: see `polytopes.is_empty`.
+    """
+
+    box: Box
+    constraints: Sequence[Inequality]
+    exact: Callable[[int], Interval] | None = None
+    """If the box comes from a file: the true interval of each input. Infinite ends are not read."""
+    whole: Bools | None = None
+    """Marks the inputs that are whole numbers."""
+
+    @property
+    def centre(self) -> Floats:
+        """A point of the box, which need not meet the constraints."""
+        lower, upper = self.box.lower, self.box.upper
+        bounded = np.isfinite(lower) & np.isfinite(upper)
+        return np.add(lower / 2, upper / 2, where=bounded, out=np.clip(0.0, lower, upper))
 
 
 @dataclass(frozen=True)
@@ -268,7 +298,7 @@ def _classes(role: str, given: ArrayLike, outputs: int) -> NDArray[np.intp]:
 class Case:
     """One region and what to prove on it."""
 
-    region: Box | Zonotope
+    region: Box | Zonotope | Polytope
     property: Property
     exact: Callable[[int], Interval] | None = None
     """If the region is a box from a file: the true interval of each input."""

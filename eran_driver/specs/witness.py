@@ -13,7 +13,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from eran_driver.specs.form import Box, Case, Floats, Interval
+from eran_driver.specs.form import Box, Case, Floats, Interval, Polytope
 
 _ENOUGH_DIGITS = 10_000
 """More than any decimal that the readers let through, or any sum of their products with floats."""
@@ -35,7 +35,21 @@ def in_box(point: Floats, box: Box, exact: Callable[[int], Interval]) -> list[st
     return words
 
 
+def in_polytope(point: Floats, polytope: Polytope) -> list[str]:
+    """`point` is a witness's, and its true point is written out in full where a decimal can."""
+    from eran_driver.specs.polytopes import Solver
+
+    box, exact = polytope.box, polytope.exact
+    words = list(map(shortest, point)) if exact is None else in_box(point, box, exact)
+    for place, value in (Solver(polytope).true_point(point) or {}).items():
+        digits = _rounded(value, _ENOUGH_DIGITS)
+        words[place] = _text(digits) if Fraction(digits) == value else shortest(float(value))
+    return words
+
+
 def in_case(point: Floats, case: Case) -> list[str]:
+    if isinstance(case.region, Polytope):
+        return in_polytope(point, case.region)
     if isinstance(case.region, Box) and case.exact is not None:
         return in_box(point, case.region, case.exact)
     return list(map(shortest, point))

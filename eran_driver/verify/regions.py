@@ -14,7 +14,7 @@ from elina_ext.graph import Floats
 from eran_driver.errors import InputError
 from eran_driver.model import Model
 from eran_driver.specs import witness
-from eran_driver.specs.form import Box, Case, Property, Specification, Zonotope, rivals
+from eran_driver.specs.form import Box, Case, Polytope, Property, Specification, Zonotope, rivals
 from eran_driver.verify.confirm import evaluate
 from eran_driver.verify.queries import Job, Queries
 from eran_driver.verify.result import Result
@@ -50,7 +50,7 @@ def _first_pass(job: Job, cases: Sequence[Case]) -> Queries:
 
 
 def verify_each(
-    model: Model, regions: Sequence[Box | Zonotope], wanted: Property, settings: Settings
+    model: Model, regions: Sequence[Box | Zonotope | Polytope], wanted: Property, settings: Settings
 ) -> Results:
     """One result a region, each with a budget of its own."""
     check_sizes(model, centre(regions[0]).size, wanted.outputs, "the specification")
@@ -79,7 +79,7 @@ def verify_class(
     return replace(result, unproved=tuple(others[clause] for clause in result.unproved))
 
 
-def centre(region: Box | Zonotope) -> Floats:
+def centre(region: Box | Zonotope | Polytope) -> Floats:
     return region.lower / 2 + region.upper / 2 if isinstance(region, Box) else region.centre
 
 

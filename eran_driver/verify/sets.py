@@ -1,6 +1,8 @@
 """One query's set of inputs, as proofs, attacks and counterexamples each need it."""
 
+import contextlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -8,7 +10,8 @@ import numpy as np
 from elina_ext.graph import Floats
 from elina_ext.regions import Region
 from eran_driver.model import Model
-from eran_driver.specs.form import Box, Zonotope
+from eran_driver.specs.form import Box, Polytope, Zonotope
+from eran_driver.specs.numbers import enclose
 
 _FAR = 100.0
 """An attack looks this far into an unbounded side, in units of the other end's size, or of 1."""
@@ -36,8 +39,35 @@ class InputSet(Protocol):
     def reach(self) -> tuple[Floats, Floats]:
         """The finite box of coordinates in which an attack moves."""
 
+    def step(self, points: Floats, gradients: Floats, rate: float) -> Floats:
+        """Steps down from coordinates[count, dimension], as steeply as the set's shape allows.
+
+        A rate of 2 crosses the whole set, and so ends where each gradient's row is least.
+        """
+
     def witness(self, candidate: Floats) -> Witness | None:
         """A point of the set near these coordinates, if one can be vouched for."""
+
+
+def by_signs(
+    reach: tuple[Floats, Floats], points: Floats, gradients: Floats, rate: float
+) -> Floats:
+    """The steepest step in a box. Unlike a sign, it stays finite where the gradient is not."""
+    lower, upper = reach
+    return np.clip(points - np.copysign((upper / 2 - lower / 2) * rate, gradients), lower, upper)
+
+
+def toward_best(region: Region, points: Floats, gradients: Floats, rate: float) -> Floats:
+    """The step of Frank and Wolfe, which stays in any convex region whose box is finite."""
+    share = min(rate / 2, 1)
+    return points * (1 - share) + region.maximise(-gradients) * share
+
+
+def _within_reach(lower: Floats, upper: Floats, nearest: Floats) -> tuple[Floats, Floats]:
+    far = _FAR * np.maximum(np.abs(nearest), 1)
+    return np.where(np.isinf(lower), nearest - far, lower), np.where(
+        np.isinf(upper), nearest + far, upper
+    )
 
 
 class BoxSet:
@@ -65,11 +95,10 @@ class BoxSet:
     def reach(self) -> tuple[Floats, Floats]:
         ends = self._box.inner_lower, self._box.inner_upper
         lower, upper = np.minimum(*ends), np.maximum(*ends)
-        nearest = np.clip(0.0, lower, upper)
-        far = _FAR * np.maximum(np.abs(nearest), 1)
-        return np.where(np.isinf(lower), nearest - far, lower), np.where(
-            np.isinf(upper), nearest + far, upper
-        )
+        return _within_reach(lower, upper, np.clip(0.0, lower, upper))
+
+    def step(self, points: Floats, gradients: Floats, rate: float) -> Floats:
+        return by_signs(self.reach(), points, gradients, rate)
 
     def witness(self, candidate: Floats) -> Witness:
         point, lower, upper = self._box.snap(np.rint(candidate) if self._levels else candidate)
@@ -91,6 +120,9 @@ class ZonotopeSet:
     def reach(self) -> tuple[Floats, Floats]:
         return self.region.coordinates()
 
+    def step(self, points: Floats, gradients: Floats, rate: float) -> Floats:
+        return by_signs(self.reach(), points, gradients, rate)
+
     def witness(self, candidate: Floats) -> Witness:
         noise = Box.exact(*self.reach()).snap(candidate)[0]
         generators = self._zonotope.generators
@@ -98,5 +130,47 @@ class ZonotopeSet:
         return Witness(point, self.region.part(noise, noise), noise)
 
 
-def input_set(region: Box | Zonotope, model: Model) -> InputSet:
+class PolytopeSet:
+    is_box = False
+
+    def __init__(self, polytope: Polytope, model: Model) -> None:
+        from eran_driver.specs.polytopes import Solver
+
+        self._polytope, self._solver = polytope, Solver(polytope)
+        # Any region holds all the points of an empty set.
+        self.region = self._solver.region or Region.box(polytope.centre, polytope.centre)
+
+    def enclosure(self) -> tuple[Floats, Floats]:
+        return self.region.enclosure()
+
+    @cached_property
+    def _reachable(self) -> Region:
+        nearest = self.region.project(np.zeros((1, self.region.dimension)))[0]
+        ends = _within_reach(*self.region.coordinates(), nearest)
+        with contextlib.suppress(ValueError):
+            return self.region.part(*ends)
+        return Region.box(*ends)
+
+    def reach(self) -> tuple[Floats, Floats]:
+        return self._reachable.coordinates()
+
+    def step(self, points: Floats, gradients: Floats, rate: float) -> Floats:
+        return toward_best(self._reachable, points, gradients, rate)
+
+    def witness(self, candidate: Floats) -> Witness | None:
+        box, whole = self._polytope.box, self._polytope.whole
+        near, lower, upper = box.snap(self.region.project(candidate[None])[0])
+        point = self._solver.snap(near)
+        found = self._solver.true_point(point)
+        if found is None or (whole is not None and (point != np.rint(point))[whole].any()):
+            return None
+        for place, value in found.items():
+            below, above = enclose(*value.as_integer_ratio())
+            lower[place], upper[place] = min(below, point[place]), max(above, point[place])
+        return Witness(point, Region.box(lower, upper))
+
+
+def input_set(region: Box | Zonotope | Polytope, model: Model) -> InputSet:
+    if isinstance(region, Polytope):
+        return PolytopeSet(region, model)
     return BoxSet(region, model) if isinstance(region, Box) else ZonotopeSet(region)

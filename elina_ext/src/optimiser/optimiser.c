@@ -372,10 +372,7 @@ el_status el_optimiser_corners(el_optimiser *optimiser, size_t count, const size
     if (status != EL_OK)
         return status;
     el_workspace *space = optimiser->walk.space;
-    if (el_region_is_box(region) || region->form->pull_back)
-        el_maximise_box(space, box, rows);
-    else
-        status = region->form->maximise(region, space, rows);
+    status = el_maximise_coordinates(region, space, rows);
     for (size_t p = 0; p < count; p++, points += region->dimension) {
         for (size_t i = 0; i < region->dimension; i++)
             points[i] = el_itv_middle(el_itv_finite_part(box[i]));

@@ -98,3 +98,54 @@ el_status el_region_chain(const el_region *region, size_t count, const double *p
 {
     return run(count, chain, (call){region, points, gradients, chained});
 }
+
+/* One job for all the rows, a block at a time. */
+typedef struct {
+    const el_region *region;
+    size_t count;
+    double *rows;
+} row_call;
+
+static el_status maximise_block(const el_region *region, el_workspace *space, size_t count,
+                                double *rows)
+{
+    el_workspace_reset(space, count);
+    el_patch *patch = el_patch_whole(space, region->dimension);
+    if (!patch)
+        return EL_ERROR_MEMORY;
+    el_patch_clear(space, patch);
+    double *values = patch->values;
+    for (size_t lane = 0; lane < count; lane++)
+        for (size_t i = 0; i < patch->count; i++) {
+            double a = rows[lane * patch->count + i];
+            values[i * space->lanes + lane] = isfinite(a) ? a : 0;
+        }
+    el_status status = el_maximise_coordinates(region, space, patch);
+    for (size_t lane = 0; lane < count; lane++)
+        for (size_t i = 0; i < patch->count; i++)
+            rows[lane * patch->count + i] =
+                el_itv_clamp(region->coordinates[i], values[i * space->lanes + lane]);
+    return status;
+}
+
+static el_status maximise(void *context, size_t index, size_t worker)
+{
+    (void)index, (void)worker;
+    const row_call *c = context;
+    el_workspace space = {.kernel = el_kernel_find(NULL, EL_DOUBLE)};
+    size_t most = space.kernel->max_lanes;
+    el_status status = EL_OK;
+    for (size_t first = 0; status == EL_OK && first < c->count; first += most)
+        status =
+            maximise_block(c->region, &space, c->count - first < most ? c->count - first : most,
+                           c->rows + first * c->region->dimension);
+    el_workspace_free(&space);
+    return status;
+}
+
+el_status el_region_maximise(const el_region *region, size_t count, double *rows)
+{
+    return region && (!count || rows)
+               ? el_run_jobs(1, 1, maximise, &(row_call){region, count, rows})
+               : EL_ERROR_ARGUMENT;
+}

@@ -41,12 +41,22 @@ static double whole_below(double x)
     return near > x ? near - 1 : near;
 }
 
+el_itv el_whole_part(el_itv x)
+{
+    return (el_itv){-whole_below(-x.lo), whole_below(x.hi)};
+}
+
+double el_nearest_whole(double x)
+{
+    return fabs(x) < 0x1p52 ? whole_below(x + 0.5) : x;
+}
+
 static bool follow_coordinates(el_region *region)
 {
     for (size_t i = 0; i < region->dimension; i++) {
         el_itv *c = &region->coordinates[i];
         if (region->whole && region->whole[i])
-            *c = (el_itv){-whole_below(-c->lo), whole_below(c->hi)};
+            *c = el_whole_part(*c);
         if (!(c->lo <= c->hi && c->lo < INFINITY && c->hi > -INFINITY))
             return false;
     }
@@ -139,12 +149,12 @@ el_patch *el_pull_back(const el_region *region, el_workspace *space, el_patch *r
 
 void el_project(const el_region *region, double *point)
 {
-    for (size_t i = 0; i < region->dimension; i++) {
-        double x = region->whole && region->whole[i] ? whole_below(point[i] + 0.5) : point[i];
-        point[i] = el_itv_clamp(el_itv_finite_part(region->coordinates[i]), x);
-    }
+    for (size_t i = 0; i < region->dimension; i++)
+        point[i] = el_itv_clamp(el_itv_finite_part(region->coordinates[i]), point[i]);
     if (region->form->project)
         region->form->project(region, point);
+    for (size_t i = 0; region->whole && i < region->dimension; i++)
+        point[i] = region->whole[i] ? el_nearest_whole(point[i]) : point[i];
 }
 
 void el_place(const el_region *region, const double *point, double *inputs)
@@ -160,4 +170,12 @@ void el_maximise_box(const el_workspace *space, const el_itv *box, el_patch *row
     for (size_t s = 0; s < rows->count; s++)
         space->kernel->follow_lines(space->lanes, el_zero_slot, el_zero_slot, (el_itv){0, 0},
                                     box[rows->neurons[s]], el_slot(space, rows, s));
+}
+
+el_status el_maximise_coordinates(const el_region *region, el_workspace *space, el_patch *rows)
+{
+    if (!el_region_is_box(region) && !region->form->pull_back)
+        return region->form->maximise(region, space, rows);
+    el_maximise_box(space, region->coordinates, rows);
+    return EL_OK;
 }

@@ -8,8 +8,8 @@
 typedef struct {
     const char *name;
 
-    /* Follows a change of the coordinates: sets `box`, and whatever `own` holds. False only if no
-     * point is left. Absent: the box is that of the coordinates. */
+    /* Follows a change of the coordinates, and may narrow them: sets `box`, and whatever `own`
+     * holds. False only if no point is left. Absent: the box is that of the coordinates. */
     bool (*update)(el_region *region);
 
     /* Adds to constant[lane] an upper bound on row . x over the region, or with `negate` on minus
@@ -18,8 +18,12 @@ typedef struct {
                             bool negate, double *constant);
     /* Replaces rows by about the inputs at which they are greatest. Present with `concretise`. */
     el_status (*maximise)(const el_region *region, el_workspace *space, el_patch *rows);
-    /* Moves coordinates that lie in their box to about the nearest point. Absent: they are one. */
+    /* Moves coordinates that lie in their box to about the nearest point, which is whole where it
+     * has to be. Absent: they are one, once they are rounded. */
     void (*project)(const el_region *region, double *point);
+    /* Planes with slopes[k] . coordinates + intercepts[k] >= 0 at every point. Returns their
+     * number, and with no arrays only counts. Absent: none. */
+    size_t (*planes)(const el_region *region, double *slopes, double *intercepts);
 
     /* These three are absent where the coordinates are the inputs. The first makes rows b over the
      * coordinates c, and adds to constant[lane] so much that row . x <= b . c + constant. The
@@ -62,6 +66,15 @@ static inline bool el_region_is_box(const el_region *region)
     return !region->form->concretise;
 }
 
+static inline size_t el_region_planes(const el_region *region, double *slopes, double *intercepts)
+{
+    return region->form->planes ? region->form->planes(region, slopes, intercepts) : 0;
+}
+
+/* The range of the whole numbers in x, whose ends cross if it has none; and one nearest to x. */
+el_itv el_whole_part(el_itv x);
+double el_nearest_whole(double x);
+
 /* Splits a range of one coordinate into two that hold all its points. False if it cannot be. */
 bool el_region_split(const el_region *region, size_t coordinate, el_itv range, el_itv halves[2]);
 
@@ -74,5 +87,8 @@ void el_place(const el_region *region, const double *point, double *inputs);
 
 /* Replaces rows by the corner of a box at which they are greatest. */
 void el_maximise_box(const el_workspace *space, const el_itv *box, el_patch *rows);
+
+/* Replaces rows over the coordinates by about the coordinates at which they are greatest. */
+el_status el_maximise_coordinates(const el_region *region, el_workspace *space, el_patch *rows);
 
 #endif

@@ -17,6 +17,10 @@ el_status el_examiner_make(el_examiner *e, const el_problem *problem)
                        .guess = calloc(size, sizeof(double)),
                        .clipped = calloc(size, sizeof(el_itv)),
                        .kept = calloc(size, sizeof(el_itv))};
+    size_t own = el_region_planes(problem->region, NULL, NULL);
+    if (own && el_planes_fit(own, size) &&
+        !(e->joined = malloc((rows + own) * (size + 1) * sizeof(double))))
+        return EL_ERROR_MEMORY;
     return e->rows && e->slopes && e->intercepts && e->noise && e->guess && e->clipped && e->kept
                ? el_region_copy(problem->region, &e->part)
                : EL_ERROR_MEMORY;
@@ -27,6 +31,7 @@ void el_examiner_free(el_examiner *e)
     for (int type = 0; type < EL_TYPE_COUNT; type++)
         el_analysis_free(e->analyses[type]);
     el_region_free(e->part);
+    free(e->joined);
     void *parts[] = {e->rows, e->slopes, e->intercepts, e->noise, e->guess, e->clipped, e->kept};
     for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
         free(parts[i]);
@@ -82,6 +87,19 @@ static bool is_bounded(size_t size, const el_itv *box)
     return true;
 }
 
+/* The planes, and after them those of the part, which has no more than the whole region. */
+static el_planes with_region(el_examiner *e, el_planes planes)
+{
+    size_t own = e->joined ? el_region_planes(e->part, NULL, NULL) : 0, size = planes.size;
+    if (!own)
+        return planes;
+    double *slopes = e->joined, *intercepts = slopes + (planes.count + own) * size;
+    memcpy(slopes, planes.slopes, planes.count * size * sizeof *slopes);
+    memcpy(intercepts, planes.intercepts, planes.count * sizeof *intercepts);
+    el_region_planes(e->part, slopes + planes.count * size, intercepts + planes.count);
+    return (el_planes){planes.count + own, size, slopes, intercepts};
+}
+
 /* Whether a clause, whose planes start at `first`, stays open. If so, e->clipped holds the points
  * that may break it, and *best is the plane of its most hopeful row. */
 static bool stays_open(el_examiner *e, const el_problem *problem, const el_analysis *analysis,
@@ -103,7 +121,8 @@ static bool stays_open(el_examiner *e, const el_problem *problem, const el_analy
         e->clipped[i] = box[i];
         e->guess[i] = e->slopes[*best * size + i] > 0 ? box[i].hi : box[i].lo;
     }
-    return el_clip_box(planes, e->clipped) && !(count > 1 && is_bounded(size, e->clipped) &&
+    planes = with_region(e, planes);
+    return el_clip_box(planes, e->clipped) && !(planes.count > 1 && is_bounded(size, e->clipped) &&
                                                 el_planes_exclude(planes, e->clipped, e->guess));
 }
 

@@ -11,6 +11,7 @@ typedef struct {
     uint32_t *rows;              /* the v of the open clauses */
     double *slopes, *intercepts; /* v[rows[k]] <= slopes[k] . coordinates + intercepts[k] */
     double *noise, *guess;
+    double *joined; /* room for a clause's planes with the region's own, or NULL */
     el_itv *clipped, *kept; /* boxes: of one clause, and round those of all */
 } el_examiner;
 

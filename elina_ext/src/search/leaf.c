@@ -1,6 +1,6 @@
 /* A branch with no neuron left to split is a linear programme. Where it breaks the clause, each v
  * is >= 0 and each unstable neuron is in its part. Back-substitution gives a plane above each of
- * these quantities, and the branch is empty if the planes cannot all be >= 0. */
+ * these quantities, and the branch is empty if those and the region's own cannot all be >= 0. */
 #include "search/leaf.h"
 
 #include "search/planes.h"
@@ -71,7 +71,8 @@ el_status el_solve_leaf(el_problem *problem, el_optimiser *optimiser, el_clause 
 {
     const el_region *region = problem->region;
     size_t size = region->dimension;
-    size_t count = 2 * (clause.end - clause.first + problem->units.unstable_count);
+    size_t count = 2 * (clause.end - clause.first + problem->units.unstable_count) +
+                   el_region_planes(region, NULL, NULL);
     *closed = false;
     for (size_t i = 0; i < size; i++)
         if (!el_itv_is_bounded(region->coordinates[i]))
@@ -85,6 +86,7 @@ el_status el_solve_leaf(el_problem *problem, el_optimiser *optimiser, el_clause 
     el_status status = add_clause(&l, el_last_node(problem->network), clause);
     if (status == EL_OK)
         status = add_unstable(&l);
+    el_region_planes(region, l.slopes + l.count * size, l.intercepts + l.count);
     if (status == EL_OK)
         *closed = el_planes_exclude((el_planes){count, size, l.slopes, l.intercepts},
                                     region->coordinates, point);

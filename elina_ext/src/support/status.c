@@ -15,6 +15,8 @@ const char *el_status_text(el_status status)
         return "this machine cannot round upward or report overflow, so no bound would be sound";
     case EL_STOPPED:
         return "cancelled, or out of time";
+    case EL_EMPTY:
+        return "the region holds no point";
     }
     return "unknown status";
 }
