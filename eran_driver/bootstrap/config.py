@@ -10,6 +10,7 @@ from eran_driver.bootstrap.backbone_files import is_hub_name
 from eran_driver.bootstrap.data import Classes, Data
 from eran_driver.bootstrap.estimator import CCNN
 from eran_driver.bootstrap.lenet import ACTIVATIONS, LENETS, POOLINGS, LeNet, Training
+from eran_driver.bootstrap.settings import check_whole
 from eran_driver.bootstrap.transfer import Recipe
 from eran_driver.errors import InputError
 from eran_driver.plumbing import config as toml
@@ -65,6 +66,7 @@ def read_config(path: Path | None, **flags: Any) -> Config:
     if level >= 1:
         raise root.error("level", "takes a share below 1, such as 0.95")
     seed = flags.get("seed", seed)
+    check_whole("--seed", seed, 0)
     sizes = root.table("lenets")
     lenets = {name: _lenet(sizes.table(name), default) for name, default in LENETS.items()}
     ccnn = _ccnn(root.table("ccnn"), seed, own_backbone=True)
@@ -82,6 +84,7 @@ def read_config(path: Path | None, **flags: Any) -> Config:
         _claim(root.table("proof")),
     )
     root.finish()
+    config.transfer.head.workers = flags.get("workers", config.transfer.head.workers)
     if config.claim and not (ccnn.backbone and ccnn.kernel == "linear" and ccnn.replicates):
         raise root.error("proof", 'needs a backbone, kernel = "linear" and replicates in [ccnn]')
     return config

@@ -46,6 +46,8 @@ def read_classes(folder: Path, ignored: Path | None) -> tuple[NDArray[Any], NDAr
     paths, labels, passed = [], [], []
     for home in subfolders(folder, ignored):
         for place, inner, names in os.walk(home, onerror=_refuse, followlinks=True):
+            if any(map(Path(place).samefile, Path(os.path.abspath(place)).parents)):
+                raise InputError(f"{place}: is a link to a folder that holds it; remove the link")
             inner[:] = [path.name for path in subfolders(Path(place), ignored)]
             for name in sorted(filter(_shown, names)):
                 if name.lower().endswith(SUFFIXES):

@@ -82,6 +82,13 @@ def test_an_unreadable_image_is_named(kept, tmp_path, capsys):
     assert f"{path}: cannot be read as an image" in capsys.readouterr().err
 
 
+def test_a_link_that_would_repeat_the_images_is_refused(tmp_path):
+    write_photos(tmp_path, 9)
+    (tmp_path / NAMES[1] / "again").symlink_to(tmp_path / NAMES[1])
+    with pytest.raises(InputError, match="again: is a link"):
+        read_data(tmp_path, Data())
+
+
 def test_images_are_read_as_a_viewer_shows_them(tmp_path):
     grey = np.random.default_rng(0).integers(0, 255, (6, 4)).astype(np.uint8)
     grey[0] = 255
