@@ -51,6 +51,8 @@ def load(
     *,
     mean: ArrayLike | None = None,
     std: ArrayLike | None = None,
+    input_shape: Sequence[int] | None = None,
+    output_name: str | Sequence[str] | None = None,
 ) -> "Network":
     """Reads a network from a path, an `onnx.ModelProto` or a Keras model.
 
@@ -58,7 +60,7 @@ def load(
     """
     if isinstance(source, str | os.PathLike):
         source = resolve_network(os.fspath(source))
-    model = loaders.load(source)
+    model = loaders.load(source, input_shape=input_shape, output_name=output_name)
     lists = (None if part is None else _array(part, "mean or std").ravel() for part in (mean, std))
     given = prepare.explicit(*(None if part is None else part.tolist() for part in lists))
     notes = list(model.notes)

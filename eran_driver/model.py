@@ -92,6 +92,8 @@ class Model:
     runtime: Runtime | None = None
     index_inputs: Indices | None = None
     """The inputs that are read only after truncation, so that whole values stand for all."""
+    classes: tuple[str, ...] | None = None
+    """The file's names for its classes, in order. A model with one output has two."""
     notes: tuple[str, ...] = ()
     """Warnings for the user."""
 

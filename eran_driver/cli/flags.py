@@ -136,7 +136,20 @@ def _network(parser: argparse.ArgumentParser) -> None:
     add(
         "--netname",
         metavar="FILE",
-        help=".onnx, .onnx.gz, .tf, .pyt, .pb, .meta, .keras, .h5 or a SavedModel folder",
+        help=".onnx, .onnx.gz, .tf, .pyt, .nnet, .pb, .meta, .keras, .h5 or a SavedModel folder",
+    )
+    add(
+        "--input_shape",
+        nargs="+",
+        type=threads,
+        metavar="N",
+        help="the shape of one input, such as 3 32 32, where the file leaves it open",
+    )
+    add(
+        "--output_name",
+        nargs="+",
+        metavar="NAME",
+        help="the output or hidden value to analyse (default: the file's outputs)",
     )
     add(
         "--mean",

@@ -70,7 +70,10 @@ def listed(numbers: Iterable[Number]) -> str:
 
 def load(flags: Namespace, inputs: int, *, defaults: bool) -> Loaded:
     """`defaults` says whether the file's and the dataset's usual normalisation may apply."""
-    model = loaders.load(resolve_network(flags.netname), inputs)
+    path, output = resolve_network(flags.netname), flags.output_name
+    if output is None and defaults and flags.dataset == "acasxu" and path.suffix.lower() == ".nnet":
+        output = "unscaled"  # ERAN's properties are about the last layer's own values.
+    model = loaders.load(path, inputs, input_shape=flags.input_shape, output_name=output)
     for note in model.notes:
         warnings.warn(note, stacklevel=1)
     given = prepare.explicit(flags.mean, flags.std)

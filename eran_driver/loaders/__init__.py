@@ -1,11 +1,13 @@
 """Reads a network in any supported format as a `Model`, checked against its own runtime."""
 
 import os
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
 from elina_ext.environment import default_environment
 from eran_driver.errors import InputError
+from eran_driver.loaders.choices import Choices
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.model import Model
 
@@ -14,16 +16,24 @@ __all__ = ["load"]
 _FORMATS = {
     "onnx": (".onnx", ".onnx.gz"),
     "text": (".tf", ".pyt"),
+    "nnet": (".nnet",),
     "tensorflow": (".pb", ".meta", ".keras", ".h5", ".hdf5"),
 }
 
 
 @default_environment()
-def load(source: object, input_size: int | None = None) -> Model:
+def load(
+    source: object,
+    input_size: int | None = None,
+    *,
+    input_shape: Sequence[int] | None = None,
+    output_name: str | Sequence[str] | None = None,
+) -> Model:
     """Loads a path, an `onnx.ModelProto` or a Keras model.
 
     `input_size` is the size of the data, for the files that do not state their own. A model that
     states another is still returned: the caller knows where the data came from, and says so.
+    `output_name` names one value of the graph, or several to be joined.
     """
     if isinstance(source, str | os.PathLike):
         source = Path(source)
@@ -31,9 +41,12 @@ def load(source: object, input_size: int | None = None) -> Model:
     else:
         label, kind = "the model", _format_of_object(source)
     reader = import_module(f"{__name__}.{kind}")
-    arguments = (source,) if kind == "tensorflow" else (source, input_size)
+    names = (output_name,) if isinstance(output_name, str) else tuple(output_name or ())
+    choices = Choices(input_size, None if input_shape is None else tuple(input_shape), names)
     try:
-        model: Model = reader.load(*arguments)
+        model: Model = reader.load(source, choices)
+        if choices.input_shape is not None and kind in ("text", "nnet"):
+            choices.shape((1, *model.input_shape), model.names[0])
         if model.runtime is not None:
             from eran_driver.loaders.check import check
 

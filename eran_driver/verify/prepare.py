@@ -68,7 +68,7 @@ def radius_scale(model: Model, rule: Normalisation) -> Floats:
 
 def labelled(samples: Samples, model: Model) -> tuple[Samples, str]:
     """The samples with the model's class numbers, and a sentence if that took any mapping."""
-    return numbered(samples, model.outputs, getattr(model, "classes", None))
+    return numbered(samples, model.outputs, model.classes)
 
 
 def arranged(samples: Samples, model: Model, dataset: str | None) -> Samples:

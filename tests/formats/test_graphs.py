@@ -135,7 +135,7 @@ def test_an_operation_with_effects_is_refused_and_never_run(frozen, tmp_path):
     ("function", "shape", "dtype", "message"),
     [
         (tf.abs, [None, None], tf.float32, "open shape"),
-        (tf.abs, None, tf.float32, "open shape"),
+        (tf.abs, None, tf.float32, "unknown shape"),
         (tf.abs, [1, 2], tf.int32, "float32 or float64"),
         (tf.abs, [1, 10**9], tf.float32, "past the limit"),
         (
@@ -267,3 +267,17 @@ def test_a_restore_op_that_goes_on_to_change_a_weight_is_refused(tmp_path):
 def test_an_integer_stays_one_through_folding(frozen, integer):
     model = frozen(lambda x: x - tf.cast(raw.Div(x=integer(), y=2), tf.float32), [1, 1])
     assert model.network.evaluate([[11.0]]) == 1
+
+
+def test_a_shape_and_an_output_may_be_chosen(frozen, tmp_path):
+    def function(x):
+        return tf.nn.top_k(tf.nn.relu(x @ weights(3, 2), name="hidden")).values
+
+    with pytest.raises(InputError, match="--input_shape"):
+        frozen(function, None)
+    path = tmp_path / "net.pb"
+    for name, size, shape in (("hidden", 3, None), ("hidden:0", None, [3])):
+        model = load(path, size, input_shape=shape, output_name=name)
+        assert_agrees(model, lambda x: np.maximum(x @ weights(3, 2), 0), (3,))
+    with pytest.raises(InputError, match="no value named 'hiden'; it has 'hidden'"):
+        load(path, 3, output_name="hiden")

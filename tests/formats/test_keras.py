@@ -225,3 +225,17 @@ def test_keras_shows_the_values_behind_a_dead_relu(tmp_path):
         wrong = altered(model, graph.Dense, lambda node: {"weights": node.weights[:, ::-1]})
         with pytest.raises(InputError, match=r"disagrees with its runtime.* value \d of"):
             check(wrong)
+
+
+def test_a_shape_and_an_output_may_be_chosen(tmp_path):
+    steps = keras.Input((None, 2))
+    hidden = layers.GlobalAveragePooling1D(name="pooled")(layers.Dense(3, "relu")(steps))
+    ends = {"first": layers.Dense(2)(hidden), "second": layers.Dense(4)(hidden)}
+    model = shaken(keras.Model(steps, ends))
+    with pytest.raises(InputError, match="2 outputs; choose one with --output_name"):
+        load(model, input_shape=(5, 2))
+    found = load(model, input_shape=(5, 2), output_name="pooled")
+    assert_agrees(found, keras.Model(steps, hidden), (5, 2))
+    model.export(tmp_path, verbose=False)
+    found = load(tmp_path, input_shape=(5, 2), output_name="second")
+    assert_agrees(found, lambda x: model(x)["second"], (5, 2))

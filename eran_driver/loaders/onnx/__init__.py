@@ -6,19 +6,22 @@ from pathlib import Path
 from typing import Any
 
 from eran_driver.loaders import build, limits
+from eran_driver.loaders.choices import Choices
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.onnx import proto, runtime
+from eran_driver.loaders.onnx.outputs import settle
 from eran_driver.loaders.onnx.walk import Walk, label_of, needed
 from eran_driver.model import Model
 
 
-def load(source: Any, input_size: int | None = None) -> Model:
+def load(source: Any, choices: Choices) -> Model:
     """`source` is a path or a ModelProto."""
     model = proto.read(source) if isinstance(source, Path) else proto.copied(source)
+    classifier = settle(model.graph, choices.outputs)
     feed = _input(model.graph)
-    shape, notes = _shape(feed, input_size)
+    shape, notes = choices.fitted(_stated_shape(feed), feed.name)
     batch = 1
-    if len(shape) > 1 and shape[0] > 1 and math.prod(shape[1:]) == input_size:
+    if len(shape) > 1 and shape[0] > 1 and math.prod(shape[1:]) == choices.input_size:
         batch = shape[0]
         notes.append(f"the model has a fixed batch of {batch}; it is analysed for one sample")
     x = build.start((1, *shape[1:]) if batch > 1 else shape)
@@ -30,10 +33,12 @@ def load(source: Any, input_size: int | None = None) -> Model:
         notes.append(
             f"the model's outputs ({', '.join(names)}) are flattened and joined in that order"
         )
+    classifier.check(outputs[0].shape)
     built, taps = _finished(model.graph, outputs, walk.tensors)
     del walk, outputs, x  # Their indices take as much memory as the runtime is about to.
     run, remarks = runtime.start(model, feed, shape, batch, taps)
-    return dataclasses.replace(built, runtime=run, notes=(*notes, *remarks))
+    notes += [*classifier.notes, *remarks]
+    return dataclasses.replace(built, runtime=run, notes=tuple(notes), classes=classifier.classes)
 
 
 def _finished(
@@ -74,25 +79,11 @@ def _input(graph: Any) -> Any:
     return free[0]
 
 
-def _shape(feed: Any, size: int | None) -> tuple[tuple[int, ...], list[str]]:
-    """The input's shape. An open first axis is the batch; the data's size settles the others."""
+def _stated_shape(feed: Any) -> list[int] | None:
+    """With 0 for each open axis."""
     if not feed.type.tensor_type.HasField("shape"):
-        raise Unsupported(f"its input {feed.name!r} has no shape; export it with a fixed one")
+        return None
     axes = feed.type.tensor_type.shape.dim
     if any(axis.HasField("dim_value") and axis.dim_value == 0 for axis in axes[1:]):
         raise Unsupported(f"its input {feed.name!r} is empty")
-    shape = [max(axis.dim_value, 0) for axis in axes]
-    if shape and not shape[0] and (len(shape) > 1 or size is None):
-        shape[0] = 1
-    unknown = shape.count(0)
-    if not unknown:
-        return tuple(shape), []
-    stated = "[" + ", ".join(str(length or "?") for length in shape) + "]"
-    side = round(((size or 0) / math.prod(filter(None, shape))) ** (1 / unknown))
-    shape = [length or side for length in shape]
-    if unknown > 2 or math.prod(shape) != size:
-        raise Unsupported(
-            f"its input {feed.name!r} has the open shape {stated}, which the data does not "
-            "settle; export it with a fixed size for every axis but the batch"
-        )
-    return tuple(shape), [f"the input's open shape {stated} is taken as {shape}, to fit the data"]
+    return [max(axis.dim_value, 0) for axis in axes]

@@ -5,6 +5,7 @@ from typing import Any
 from eran_driver.loaders.limits import Unsupported
 
 STANDARD_DOMAINS = ("", "ai.onnx")
+ML_DOMAIN = "ai.onnx.ml"
 NEWEST = 29
 """The last opset whose definitions the operators' code follows."""
 

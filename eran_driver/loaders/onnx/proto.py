@@ -31,7 +31,7 @@ _TYPES = {
     13: ("<u8", "uint64_data"),
 }
 """For each element type: numpy's name, and the field that holds it when it is not raw."""
-_ATTRIBUTE_FIELDS = {1: "f", 2: "i", 3: "s", 4: "t", 5: "g", 6: "floats", 7: "ints"}
+_ATTRIBUTE_FIELDS = {1: "f", 2: "i", 3: "s", 4: "t", 5: "g", 6: "floats", 7: "ints", 8: "strings"}
 
 
 @functools.cache
@@ -167,4 +167,4 @@ def attribute(message: Any) -> Any:
     value = getattr(message, field)
     if field == "s":
         return value.decode(errors="replace")
-    return array(value) if field == "t" else list(value) if field in ("floats", "ints") else value
+    return array(value) if field == "t" else list(value) if field.endswith("s") else value

@@ -13,9 +13,9 @@ from eran_driver.loaders import limits
 from eran_driver.loaders.build import Tensor
 from eran_driver.loaders.formulas import Formula, Unrecognised, reason
 from eran_driver.loaders.limits import Unsupported
-from eran_driver.loaders.onnx import arithmetic, folding, layers, opsets, proto, shapes
-from eran_driver.loaders.onnx.node import Context, Fixed, Hidden, Item, Node
-from eran_driver.loaders.onnx.opsets import STANDARD_DOMAINS
+from eran_driver.loaders.onnx import arithmetic, folding, layers, ml, opsets, proto, shapes
+from eran_driver.loaders.onnx.node import Context, Fixed, Hidden, Item, Node, Operator
+from eran_driver.loaders.onnx.opsets import ML_DOMAIN, STANDARD_DOMAINS
 
 OPERATORS = arithmetic.TABLE | layers.TABLE | shapes.TABLE
 
@@ -27,10 +27,10 @@ Scope = MutableMapping[str, Item | None]
 """None stands for a constant that could not be computed."""
 
 
-def run(node: Node) -> Sequence[Item]:
-    """The results of one of `OPERATORS`."""
+def run(node: Node, table: Mapping[str, Operator] = OPERATORS) -> Sequence[Item]:
+    """The results of one of the table's operators."""
     folds = node.constant and node.operator in folding.ELEMENTWISE
-    found = folding.elementwise(node) if folds else OPERATORS[node.operator].run(node)
+    found = folding.elementwise(node) if folds else table[node.operator].run(node)
     results = found if isinstance(found, Sequence) else [found]
     node.context.inherit_types(node.inputs, results)
     return results
@@ -135,7 +135,7 @@ class Walk:
             self._places.setdefault(label, self._nodes)
             results = self._step(message, label, scope, given)
             for place, output in enumerate(message.output):
-                if place >= len(results) and output in names:
+                if (place >= len(results) or results[place] is ml.LABEL) and output in names:
                     self._refusals[label] = f"its output {place + 1} is not supported"
                 scope[output] = results[place] if place < len(results) else None
         self._depth -= 1
@@ -159,7 +159,7 @@ class Walk:
             if branch is not None:
                 return self._graph(branch.g, collections.ChainMap({}, scope), given)
         try:
-            if not standard:
+            if not standard and message.domain != ML_DOMAIN:
                 raise Unsupported(f"operators of the domain {message.domain!r} are not supported")
             return self._operator(message, label, inputs, attributes)
         except (Hidden, Unrecognised):
@@ -193,18 +193,19 @@ class Walk:
     def _operator(
         self, message: Any, label: str, inputs: list[Item | None], attributes: dict[str, Any]
     ) -> Sequence[Item]:
-        name = message.op_type
-        if name not in OPERATORS:
+        name, table = message.op_type, ml.TABLE if message.domain == ML_DOMAIN else OPERATORS
+        if name not in table:
             raise Unsupported("the operator is not supported")
-        opsets.require_known(name, self._context.opset)
-        if unknown := sorted(map(str, set(attributes) - OPERATORS[name].attributes)):
+        if table is OPERATORS:
+            opsets.require_known(name, self._context.opset)
+        if unknown := sorted(map(str, set(attributes) - table[name].attributes)):
             raise Unsupported(f"its attribute {unknown[0]!r} is not supported")
         if any(item is None and source for item, source in zip(inputs, message.input, strict=True)):
             raise Hidden
         values = {key: proto.attribute(entry) for key, entry in attributes.items()}
         self._context.input.draft.name = str(message.name or message.output[0])
         outputs = sum(map(bool, message.output)) if name != "Split" else len(message.output)
-        results = run(Node(name, label, inputs, values, outputs, self._context))
+        results = run(Node(name, label, inputs, values, outputs, self._context), table)
         if name == "Relu" and isinstance(results[0], Fixed):
             self._rectified.update(results)
         if name == "Clip" and not self._rectified.isdisjoint(inputs[1:]):

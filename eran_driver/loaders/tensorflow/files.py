@@ -17,6 +17,7 @@ from google.protobuf.message import DecodeError
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 from eran_driver.loaders import limits
+from eran_driver.loaders.choices import require_value
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.tensorflow import flat
 from eran_driver.loaders.tensorflow.flat import Frozen, Node, Output
@@ -27,8 +28,8 @@ _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op")
 _QUESTIONS = ("VarIsInitializedOp", "IsVariableInitialized", "VariableShape")
 
 
-def read_graph(path: Path) -> Frozen:
-    frozen = _to_last_output(flat.flatten(_parse(path, tf.compat.v1.GraphDef())))
+def read_graph(path: Path, output: str | None) -> Frozen:
+    frozen = _to_chosen(flat.flatten(_parse(path, tf.compat.v1.GraphDef())), output)
     for name in _variables(frozen):
         raise Unsupported(
             f"it is not frozen: the variable {name!r} has no value in it; "
@@ -37,10 +38,10 @@ def read_graph(path: Path) -> Frozen:
     return frozen
 
 
-def read_checkpoint(path: Path) -> Frozen:
+def read_checkpoint(path: Path, output: str | None) -> Frozen:
     meta = _parse(path, tf.compat.v1.MetaGraphDef())
     nodes = flat.flatten(meta.graph_def)
-    frozen = _to_last_output(nodes)
+    frozen = _to_chosen(nodes, output)
     state = tf.train.get_checkpoint_state(str(path.parent.resolve()))
     # The file often holds a path on the machine that trained it.
     newest = state.model_checkpoint_path.replace("\\", "/").split("/")[-1] if state else path.stem
@@ -50,7 +51,7 @@ def read_checkpoint(path: Path) -> Frozen:
     return _restored(frozen, nodes, meta.saver_def, path.parent / newest)
 
 
-def read_saved_model(folder: Path) -> Frozen:
+def read_saved_model(folder: Path, output: str | None) -> Frozen:
     graphs = _parse(folder / "saved_model.pb", SavedModel()).meta_graphs
     served = [graph for graph in graphs if "serve" in graph.meta_info_def.tags] or graphs
     if not served:
@@ -62,10 +63,15 @@ def read_saved_model(folder: Path) -> Frozen:
             f"its signatures are {', '.join(names) or 'none'}; export it with a serving_default"
         )
     outputs = meta.signature_def[names[0] if len(names) == 1 else "serving_default"].outputs
-    if len(outputs) != 1:
-        raise Unsupported(f"it has {len(outputs)} outputs ({', '.join(sorted(outputs))}); keep one")
+    if output is not None:
+        require_value(output, sorted(outputs))
+    elif len(outputs) != 1:
+        raise Unsupported(
+            f"it has {len(outputs)} outputs ({', '.join(sorted(outputs))}); "
+            "choose one with --output_name"
+        )
     nodes = flat.flatten(meta.graph_def)
-    frozen = _to_output(nodes, flat.output_of(next(iter(outputs.values())).name))
+    frozen = _to_output(nodes, flat.output_of(outputs[output or min(outputs)].name))
     _require_untouched(frozen, nodes, flat.needed(nodes, _init_ops(meta)), "its init op")
     return _restored(frozen, nodes, meta.saver_def, folder / "variables" / "variables")
 
@@ -124,6 +130,15 @@ def _parse(path: Path, message: Any) -> Any:
 
 def _to_output(nodes: dict[str, Node], output: Output, *notes: str) -> Frozen:
     return Frozen(flat.needed(nodes, [output[0]]), output, notes=notes)
+
+
+def _to_chosen(nodes: dict[str, Node], output: str | None) -> Frozen:
+    """`output` is a node's name, with or without the number of its result: `logits:0`."""
+    if output is None:
+        return _to_last_output(nodes)
+    name, _, place = output.partition(":")
+    require_value(name if place.isdigit() else output, nodes)
+    return _to_output(nodes, flat.output_of(output))
 
 
 def _to_last_output(nodes: dict[str, Node]) -> Frozen:

@@ -9,15 +9,18 @@ import tensorflow as tf
 from elina_ext.graph import Floats
 from eran_driver._tensorflow import summary
 from eran_driver.loaders.build import Tap
+from eran_driver.loaders.choices import Choices, require_value
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.tensorflow import flat
 from eran_driver.loaders.tensorflow.runtime import gathered
 from eran_driver.model import Runtime, Traced
 
 
-def freeze(model: Any) -> flat.Frozen:
+def freeze(model: Any, choices: Choices) -> flat.Frozen:
     """Traces the model at inference, on a batch of one."""
-    spec = _input_of(model)
+    spec = _input_of(model, choices)
+    if (name := choices.output()) is not None:
+        model = _up_to(model, name)
 
     def call(x: tf.Tensor) -> Any:
         return tf.nest.flatten(model(x, training=False))
@@ -27,7 +30,7 @@ def freeze(model: Any) -> flat.Frozen:
     except Exception as error:  # Whatever the model's own layers raise.
         raise Unsupported(f"Keras cannot trace it: {summary(error)}") from None
     if len(traced.outputs) != 1:
-        raise Unsupported(f"it has {len(traced.outputs)} outputs; keep one")
+        raise Unsupported(f"it has {len(traced.outputs)} outputs; choose one with --output_name")
     held = {id(variable.handle): variable for variable in traced.variables}
     values = {
         inner.op.name: np.array(held.get(id(outer), outer))
@@ -57,7 +60,18 @@ def freeze(model: Any) -> flat.Frozen:
     return flat.Frozen(nodes, output, values, start)
 
 
-def _input_of(model: Any) -> tf.TensorSpec:
+def _up_to(model: Any, name: str) -> Any:
+    """The model that ends with the layer of this name."""
+    import keras
+
+    require_value(name, [layer.name for layer in model.layers])
+    try:
+        return keras.Model(model.inputs[0], model.get_layer(name).output)
+    except (AttributeError, ValueError, TypeError) as error:
+        raise Unsupported(f"Keras cannot end it at {name!r}: {summary(error)}") from None
+
+
+def _input_of(model: Any, choices: Choices) -> tf.TensorSpec:
     if not hasattr(model, "get_build_config"):
         raise Unsupported(f"its type, {type(model).__name__}, is not Keras's; export a SavedModel")
     if inputs := getattr(model, "inputs", None):
@@ -66,6 +80,8 @@ def _input_of(model: Any) -> tf.TensorSpec:
         shape, dtype = inputs[0].shape, inputs[0].dtype
     else:
         shape, dtype = (model.get_build_config() or {}).get("input_shape"), model.dtype
+    if choices.input_shape is not None:
+        shape = choices.shape([1, *(size or 0 for size in shape[1:])] if shape else None, "input")
     if not shape or not all(isinstance(size, int) for size in shape[1:]):
-        raise Unsupported("its input has no fixed shape; begin it with keras.Input(shape)")
+        raise Unsupported("its input has no fixed shape; give one with --input_shape")
     return tf.TensorSpec([1, *shape[1:]], dtype)

@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from eran_driver.loaders import build, limits
+from eran_driver.loaders.choices import Choices
 from eran_driver.loaders.formulas import Unrecognised, reason
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.onnx.node import Context, Fixed, Item, Node
@@ -20,8 +21,9 @@ _MALFORMED = (ValueError, LookupError, TypeError, ArithmeticError)
 """How numpy and Python answer shapes, axes and attributes that make no sense."""
 
 
-def translate(frozen: flat.Frozen) -> Model:
-    feed, shape = _input(frozen)
+def translate(frozen: flat.Frozen, choices: Choices) -> Model:
+    feed, stated = _input(frozen)
+    shape, notes = choices.fitted(stated, feed.name)
     x = build.start(shape)
     x.draft.names[0] = feed.name
     dtype = np.dtype(_decoded(feed.attributes["dtype"]))
@@ -36,11 +38,11 @@ def translate(frozen: flat.Frozen) -> Model:
     with limits.concerning(f"its output {frozen.output[0]!r}"):
         model, taps = build.finish_with_taps(output, values)
     run = frozen.runtime(taps) if frozen.runtime else runtime.start(frozen, feed, shape, taps)
-    return dataclasses.replace(model, runtime=run, notes=frozen.notes)
+    return dataclasses.replace(model, runtime=run, notes=(*notes, *frozen.notes))
 
 
-def _input(frozen: flat.Frozen) -> tuple[flat.Node, tuple[int, ...]]:
-    """The one placeholder and its shape, in which an open first axis is the batch."""
+def _input(frozen: flat.Frozen) -> tuple[flat.Node, list[int] | None]:
+    """The one placeholder and its shape, if it states one, with 0 for each open axis."""
     feeds = [n for n in frozen.nodes if n.op == "Placeholder" and n.name not in frozen.values]
     if len(feeds) != 1:
         raise Unsupported(
@@ -51,14 +53,11 @@ def _input(frozen: flat.Frozen) -> tuple[flat.Node, tuple[int, ...]]:
     (feed,) = feeds
     if getattr(feed.attributes.get("dtype"), "type", None) not in (tf.float32, tf.float64):
         raise Unsupported(f"its input {feed.name!r} must have the type float32 or float64")
-    shape = [axis.size for axis in feed.attributes["shape"].shape.dim]
-    if len(shape) > 1 and shape[0] < 0:
-        shape[0] = 1
-    if min(shape, default=0) < 1:
-        raise Unsupported(
-            f"its input {feed.name!r} has an open shape; fix the size of every axis but the batch"
-        )
-    return feed, tuple(shape)
+    shape = feed.attributes["shape"].shape
+    if any(axis.size == 0 for axis in shape.dim):
+        raise Unsupported(f"its input {feed.name!r} is empty")
+    # Before TensorFlow 1.2, a placeholder of unknown shape was saved as one without axes.
+    return feed, [max(axis.size, 0) for axis in shape.dim] or None
 
 
 class _Walk:

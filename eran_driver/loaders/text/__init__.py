@@ -10,6 +10,7 @@ import numpy as np
 
 from eran_driver.loaders import build, limits
 from eran_driver.loaders.build import Rounded, Tensor
+from eran_driver.loaders.choices import Choices, require_value
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.text import syntax
 from eran_driver.loaders.text.syntax import Settings, expect, integers
@@ -45,8 +46,9 @@ _PLANAR_AFTER = ("Conv2D", "ParSumComplete", "ParSumReLU")
 """In a .pyt file, a dense layer straight after these reads channel after channel."""
 
 
-def load(path: Path, input_size: int | None = None) -> Model:
-    """`input_size` is not needed, since the first layer shows it."""
+def load(path: Path, choices: Choices) -> Model:
+    for name in choices.outputs:
+        require_value(name, ())
     lines = io.TextIOWrapper(io.BytesIO(limits.read_bytes(path)), ENCODING)
     reader = _Reader(lines, pytorch=path.suffix.lower() == ".pyt")
     try:
