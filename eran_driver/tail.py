@@ -24,6 +24,9 @@ class Tail:
     name: Literal["Softmax", "LogSoftmax"]
     groups: Indices
     """[groups, members]: the outputs that are normalised together. Order holds within a group."""
+    converted: bool = False
+    """Whether the file writes it as the Log or the Exp of the other."""
+    label: str = ""
 
     def apply(self, logits: ArrayLike) -> Floats:
         """The file's outputs for logits[..., outputs], in plain arithmetic."""

@@ -6,7 +6,6 @@ import math
 import numpy as np
 import pytest
 
-from eran_driver.errors import InputError
 from tests.loaders.graphs import Graph, agrees, bounds_of, kinds
 
 ROOT_TWO, TANH_SCALE, CUBIC = math.sqrt(2), math.sqrt(2 / math.pi), 0.044715
@@ -144,16 +143,20 @@ NEAR_MISSES = [
     lambda g, x: g.Mul(x, g.Sigmoid(g.Slice(x, [-1], [-9], [1], [-1]))),
     lambda g, x: g.Mul(g.Relu(x), g.Sigmoid(x)),
     lambda g, x: g.Mul(x, g.Tanh(x)),
-    lambda g, x: g.Mul(x, g.Sigmoid(g.Sub(g.Add(x, 2.0**24), 2.0**24))),
     lambda g, x: g.Where(g.Greater(x, 0.1), x, g.Mul(x, 0.1)),
     lambda g, x: g.Where(g.Greater(x, 0.0), x, g.Where(g.Less(x, 0.0), g.Mul(x, 0.1), 5.0)),
     lambda g, x: cut_softplus(g, x, threshold=1.0),
     lambda g, x: g.Log(g.Add(2.0, g.Exp(x))),
-    lambda g, x: g.Mul(g.Mul(x, g.Sub(g.Add(1e8, 7.0), 1e8)), g.Sigmoid(x)),
 ]
 
 
 @pytest.mark.parametrize("formula", NEAR_MISSES)
-def test_a_near_miss_is_refused(formula):
-    with pytest.raises(InputError, match="known activation"):
-        agrees(around(formula))
+def test_a_near_miss_is_analysed_as_it_is_written(formula):
+    assert {"Product", "Log"} & set(middle(formula))
+
+
+def test_a_cancellation_is_not_simplified_away():
+    g = Graph([1])
+    model = g.load(g.Mul("x", g.Sigmoid(g.Sub(g.Add("x", 2.0**24), 2.0**24))))
+    lower, upper = bounds_of(model, [0.75], [0.75], float32_runtime=True)
+    assert lower[0] <= 0.375 and upper[0] >= 0.5094  # on a runtime, and exactly

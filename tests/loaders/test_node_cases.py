@@ -17,7 +17,11 @@ MODULES = """abs add averagepool batch_normalization celu clip concat conv depth
     elu expand flatten gather gelu gemm globalaveragepool globalmaxpool hardsigmoid hardswish
     identity leakyrelu logsoftmax matmul max maxpool mean min mish mul neg pad prelu reducemax
     reducemean reducemin reducesum relu reshape selu sigmoid sign slice softmax softplus
-    spacetodepth split squeeze sub sum swish tanh tile transpose unsqueeze"""
+    spacetodepth split squeeze sub sum swish tanh tile transpose unsqueeze
+    acos asin asinh atan attention ceil cos cosh einsum equal erf exp floor greater greater_equal
+    groupnormalization instancenorm layernormalization less less_equal log lpnormalization pow
+    reciprocal reducel1 reducel2 reduceprod reducesumsquare rmsnormalization round sin sinh
+    softsign sqrt tan"""
 
 PERMITTED = [
     # (the cases, what their refusal must say)

@@ -23,31 +23,22 @@ def refusal(source):
 
 def test_one_message_lists_every_unsupported_node():
     g = Graph([1, 4])
-    y = g.Relu(g.Sin("x"))
-    y = g.dense(g.Exp(g.dense(g.Mul(y, g.Tanh(y)), 4, 4)), 4, 4)
-    y = g.Sqrt(g.Relu(g.Einsum(y, equation="ab->ba")))
+    y = g.Relu(g.Hardmax("x"))
+    y = g.dense(g.Exp(g.dense(g.Mul(y, g.Det(y)), 4, 4)), 4, 4)
     y = g.Elu(g.Fused(y, domain="vendor"), beta=2.0)
     first, *lines = refusal(g.model(g.Cos(y))).split("\n")
-    assert "8 node(s)" in first
-    named = [line.split()[0] for line in lines]
-    assert named == ["Sin", "Mul", "Exp", "Einsum", "Sqrt", "Fused", "Elu", "Cos"]
-    assert "'sin0'" in lines[0] and "'vendor'" in lines[5] and "'beta'" in lines[6]
+    assert "4 node(s)" in first
+    assert [line.split()[0] for line in lines] == ["Hardmax", "Det", "Fused", "Elu"]
+    assert "'hardmax0'" in lines[0] and "'vendor'" in lines[2] and "'beta'" in lines[3]
 
 
 def test_the_list_sees_past_a_refused_node():
-    g = Graph([1, 1, 2, 2, 2])
-    y = g.Conv(g.Relu(g.Conv("x", np.ones((1,) * 5))), np.ones((1,) * 5))
-    y = g.Flatten(g.MaxPool(g.Mul(y, g.Sigmoid(y)), kernel_shape=[1, 1, 1]))
-    y = g.Reshape(g.MatMul(y, g.Transpose(g.Log(g.Pow(y, 2.0)))), g.Shape(y))
+    g = Graph([1, 1, 2, 2])
+    y = g.LRN(g.Relu(g.LRN("x", size=1)), size=1)
+    y = g.Flatten(g.Hardmax(g.Mul(y, g.Sigmoid(y))))
+    y = g.Reshape(g.MatMul(y, g.Transpose(g.Det(g.Pow(y, 2.0)))), g.Shape(y))
     lines = refusal(g.model(g.Softmax(g.Add(y, np.ones(8))))).split("\n")[1:]
-    assert [line.split()[0] for line in lines] == [
-        "Conv",
-        "Conv",
-        "MaxPool",
-        "Pow",
-        "Log",
-        "MatMul",
-    ]
+    assert [line.split()[0] for line in lines] == ["LRN", "LRN", "Hardmax", "Det"]
 
 
 def test_a_node_that_the_output_does_not_use_is_not_refused():
@@ -62,14 +53,15 @@ def test_a_node_that_the_output_does_not_use_is_not_refused():
         (lambda g: g.MatMul("x", np.full((4, 1), np.nan)), "MatMul.*not finite"),
         (lambda g: g.Add("x", np.inf), "Add.*not finite"),
         (lambda g: g.Div("x", [1.0, 0.0, 1.0, 1.0]), "Div.*divides by zero"),
-        (lambda g: g.Div(1.0, "x"), "Div.*divisor depends on the input"),
-        (lambda g: g.MatMul("x", g.Transpose("x")), "MatMul.*both factors"),
+        (lambda g: g.MatMul("x", "x"), r"MatMul.*shapes \[1, 4\] and \[1, 4\]"),
+        (lambda g: g.Pow(-2.0, "x"), "Pow.*not positive"),
+        (lambda g: g.Pow("x", g.Sqrt(2.0)), "Pow.*exponent is computed"),
+        (lambda g: g.Add("x", -np.inf), "Add.*not finite"),
+        (lambda g: g.Softmax(g.Add("x", -np.inf)), "Softmax.*whole row"),
         (lambda g: g.MatMul("x", np.ones((5, 1))), r"MatMul.*do not fit.*\[1, 4\]"),
         (lambda g: g.Elu("x", alpha=-1.0), r"Elu.*parameters \[-1.0\]"),
         (lambda g: g.PRelu("x", [0.0, np.nan, 0.0, 0.0]), "PRelu.*nan"),
         (lambda g: g.Gelu("x", approximate="fast"), "approximate='fast'"),
-        (lambda g: g.Relu(g.Softmax("x")), "Relu.*follows a Softmax"),
-        (lambda g: g.Gather(g.Softmax("x"), [0], axis=1), "only a part of its Softmax"),
         (lambda g: g.Cast(g.Cast("x", to=7), to=1), "Cast.*int64"),
         (lambda g: g.Cast(g.Cast("x", to=10), to=1), "Cast.*float16"),
         (lambda g: g.Reshape("x", [3, -1]), "Reshape.*malformed"),
@@ -96,8 +88,6 @@ def test_a_refusal_names_its_cause(make, cause):
 @pytest.mark.parametrize(
     ("make", "named"),
     [
-        (lambda g: [g.Softmax("x"), g.Relu("x")], "Softmax 'softmax0'.*only output"),
-        (lambda g: [g.Gather(g.Softmax("x"), [0], axis=1)], "Gather 'gather1'.*only a part"),
         (lambda g: [g.Slice("x", [1], [1], [1])], "Slice 'slice0'.*empty"),
         (lambda g: [g.Mul(y := g.Slice("x", [1], [1], [1]), g.Sigmoid(y))], "'sigmoid1'.*empty"),
         (lambda g: [g.Add("x", "nothing")], "Add 'add0'.*nothing makes"),

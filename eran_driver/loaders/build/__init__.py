@@ -19,14 +19,24 @@ from eran_driver.loaders.build.elementwise import (
     concat,
     constant,
     divide,
+    masked_softmax,
     multiply,
     negate,
     pad,
     softmax,
     subtract,
 )
-from eran_driver.loaders.build.layers import dense, matmul, reduce_max, reduce_mean, reduce_sum
+from eran_driver.loaders.build.functions import equal, greater, power, where
+from eran_driver.loaders.build.layers import (
+    dense,
+    matmul,
+    reduce_max,
+    reduce_mean,
+    reduce_product,
+    reduce_sum,
+)
 from eran_driver.loaders.build.nonlinear import activation, clip, leaky_relu, maximum, minimum
+from eran_driver.loaders.build.normalisation import normalise, unit_length
 from eran_driver.loaders.build.rounding import NEAREST, Constant, Rounded
 from eran_driver.loaders.build.tensor import Tensor, Value, start
 from eran_driver.loaders.build.windows import Window, average_pool, conv, max_pool
@@ -50,21 +60,29 @@ __all__ = [
     "conv",
     "dense",
     "divide",
+    "equal",
     "finish",
     "finish_with_taps",
+    "greater",
     "leaky_relu",
+    "masked_softmax",
     "matmul",
     "max_pool",
     "maximum",
     "minimum",
     "multiply",
     "negate",
+    "normalise",
     "pad",
+    "power",
     "reduce_max",
     "reduce_mean",
+    "reduce_product",
     "reduce_sum",
     "rounding",
     "softmax",
     "start",
     "subtract",
+    "unit_length",
+    "where",
 ]

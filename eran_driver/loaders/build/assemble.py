@@ -52,10 +52,9 @@ def finish_with_taps(
     output: Tensor, values: Mapping[Name, Tensor]
 ) -> tuple[Model, dict[Name, Tap]]:
     """The model, and those of the file's values that the import check should compare."""
+    output = output if output.whole else output.settled()
     draft, tail = output.draft, output.tail
     if tail is not None:
-        if not output.whole:
-            raise Unsupported(f"only a part of its {tail.name} reaches the output")
         tail = Tail(tail.name, np.argsort(output.index, axis=None)[tail.groups])
     last = arranged(dataclasses.replace(output, tail=None), in_order(output.shape)).node
     readers = _readers(draft, last)
@@ -120,6 +119,7 @@ def _compacted(
             place = places[node.source]
             layer = nodes[place]
             free = isinstance(layer, graph.Affine) and layer.bias is None
+            free = free and layer.limits == (-math.inf, math.inf)
             if free and readers[node.source] == 1 and draft.is_diagonal(node):
                 assert isinstance(layer, graph.Affine)
                 gain = max(layer.drift.gain, node.drift.gain)

@@ -11,6 +11,7 @@ from elina_ext import graph
 from elina_ext.graph import Indices
 from eran_driver.loaders import limits
 from eran_driver.loaders.build import rounding
+from eran_driver.loaders.build.products import applied, product
 from eran_driver.loaders.build.rounding import Constant, Rounded, rounded
 from eran_driver.loaders.build.tensor import (
     ABSENT,
@@ -25,6 +26,7 @@ from eran_driver.loaders.build.tensor import (
     sparse,
 )
 from eran_driver.loaders.limits import Unsupported
+from eran_driver.softmax import masked_softmax_nodes
 from eran_driver.tail import Tail
 
 
@@ -80,13 +82,15 @@ def subtract(a: Value, b: Value) -> Tensor:
 def multiply(a: Value, b: Value) -> Tensor:
     x, other = _tensor_first(a, b)
     if isinstance(other, Tensor):
-        raise Unsupported("both factors depend on the input, and they form no known activation")
+        return product(x, other)
     return _marked(_affine(x, rounded(other), None), "scale")
 
 
 def divide(a: Value, b: Value) -> Tensor:
     if isinstance(b, Tensor):
-        raise Unsupported("the divisor depends on the input")
+        inverse = applied(b, "Reciprocal")
+        is_one = not isinstance(a, Tensor | Rounded) and np.ndim(a) == 0 and a == 1
+        return inverse if is_one else multiply(a, inverse)
     return multiply(a, rounding.reciprocal(b))
 
 
@@ -142,7 +146,7 @@ def concat(parts: Sequence[Value], axis: int) -> Tensor:
         return np.concatenate(blocks, axis)
 
     by_node = {part.source: part for part in tensors}
-    first = reads(tensors[0].node)
+    first = reads(tensors[0].source)
     if (first != ABSENT).all():
         return dataclasses.replace(tensors[0], index=first)
     bias = None
@@ -189,7 +193,20 @@ def pad(
 
 
 def softmax(x: Tensor, axis: int = -1, *, log: bool = False) -> Tensor:
-    """A tail: only moves may follow it."""
+    """It stays a tail, apart from the nodes, for as long as only moves follow it."""
     x = packed(x)
     groups = np.moveaxis(x.index, axis, -1).reshape(-1, x.shape[axis])
-    return Tensor(x.draft, x.source, x.index, Tail("LogSoftmax" if log else "Softmax", groups))
+    tail = Tail("LogSoftmax" if log else "Softmax", groups, label=x.draft.name)
+    return Tensor(x.draft, x.source, x.index, tail)
+
+
+def masked_softmax(x: Tensor, kept: Any, axis: int = -1) -> Tensor:
+    """The softmax of x, with minus infinity wherever `kept` is false."""
+    x = x.settled().broadcast_to(np.broadcast_shapes(x.shape, np.shape(kept)))
+    groups, kept = (np.moveaxis(a, axis, -1) for a in np.broadcast_arrays(x.index, kept))
+    if not kept.any(axis=-1).all():
+        raise Unsupported("its mask hides a whole row, whose softmax is then undefined")
+    rows, members = in_order(groups.shape).index, groups.shape[-1]
+    flat = groups.reshape(-1, members), kept.reshape(-1, members)
+    last = x.draft.extend(masked_softmax_nodes(len(x.draft.nodes), x.source, *flat))
+    return Tensor(x.draft, last, np.moveaxis(rows, -1, axis))

@@ -9,6 +9,7 @@ from elina_ext import graph
 from elina_ext.graph import Indices
 from eran_driver.loaders import limits
 from eran_driver.loaders.build import rounding
+from eran_driver.loaders.build.products import matrix_product, product
 from eran_driver.loaders.build.rounding import Constant, rounded
 from eran_driver.loaders.build.tensor import (
     Order,
@@ -47,10 +48,10 @@ def dense(x: Tensor, weights: Constant, bias: Constant | None = None) -> Tensor:
 
 
 def matmul(a: Value, b: Value) -> Tensor:
-    """As numpy.matmul, where one factor is constant."""
+    """As numpy.matmul."""
     if isinstance(a, Tensor):
         if isinstance(b, Tensor):
-            raise Unsupported("both factors depend on the input")
+            return matrix_product(a, b)
         return _times(a, rounded(b))
     assert isinstance(b, Tensor)
     matrix = rounded(a)
@@ -79,7 +80,7 @@ def _times(x: Tensor, matrix: rounding.Rounded) -> Tensor:
     return sparse(x, in_order(shape), reads, weights)
 
 
-def _reduction(x: Tensor, axes: Sequence[int], keep: bool) -> tuple[Order, Indices]:
+def reduction(x: Tensor, axes: Sequence[int], keep: bool) -> tuple[Order, Indices]:
     """The order of the result, and the neurons behind each of its elements."""
     moved = np.moveaxis(x.index, axes, range(-len(axes), 0))
     gone = {axis % x.ndim for axis in axes}
@@ -92,16 +93,26 @@ def _reduction(x: Tensor, axes: Sequence[int], keep: bool) -> tuple[Order, Indic
 
 
 def reduce_sum(x: Tensor, axes: Sequence[int], keep: bool = False) -> Tensor:
-    return sparse(x, *_reduction(x, axes, keep))
+    return sparse(x, *reduction(x, axes, keep))
 
 
 def reduce_mean(x: Tensor, axes: Sequence[int], keep: bool = False) -> Tensor:
-    order, reads = _reduction(x, axes, keep)
+    order, reads = reduction(x, axes, keep)
     return sparse(x, order, reads, rounding.reciprocal(reads.shape[-1]))
 
 
+def reduce_product(x: Tensor, axes: Sequence[int], keep: bool = False) -> Tensor:
+    """Of three factors or more, a runtime may multiply any first, and so has no bound."""
+    rows = x.moved(lambda _: reduction(x, axes, keep)[1])
+    factors = [rows[..., at] for at in range(rows.shape[-1])]
+    x.draft.erratic |= len(factors) > 2
+    while len(factors) > 1:
+        factors = [*factors[2:], product(factors[0], factors[1])]
+    return factors[0]
+
+
 def reduce_max(x: Tensor, axes: Sequence[int], keep: bool = False) -> Tensor:
-    return greatest(x, *_reduction(x, axes, keep))
+    return greatest(x, *reduction(x, axes, keep))
 
 
 def greatest(x: Tensor, order: Order, reads: Indices) -> Tensor:

@@ -14,6 +14,7 @@ from eran_driver.loaders import limits
 from eran_driver.loaders.build.rounding import Constant, Rounded
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.model import Layout
+from eran_driver.softmax import gather, inner_softmax_nodes
 from eran_driver.tail import Tail
 
 Shape = tuple[int, ...]
@@ -39,6 +40,7 @@ class Draft:
         """The layout and channels of the input, once a window has shown them."""
         self.erratic = False
         """Whether runtimes may differ on the network's very structure, as on an index."""
+        self._tails: dict[Tail, int] = {}
         self._neurons = self._weights = 0
 
     def append(self, node: graph.Node, grid: Grid, weights: int = 0) -> int:
@@ -53,6 +55,25 @@ class Draft:
         self.names.append(self.name or getattr(node, "name", type(node).__name__))
         self.grids.append(grid)
         return len(self.nodes) - 1
+
+    def extend(self, nodes: Sequence[graph.Node]) -> int:
+        """Appends nodes that were made for the next positions, and returns that of the last."""
+        for node in nodes:
+            grid = getattr(node, "grid", None) or self.grids[node.sources[0]]
+            self.append(node, grid, len(getattr(node, "columns", ())))
+        return len(self.nodes) - 1
+
+    def after_tail(self, logits: int, tail: Tail) -> int:
+        """The node that has, in the place of each logit, its value after the tail."""
+        if tail not in self._tails:
+            name, self.name = self.name, tail.label
+            bias = getattr(self.nodes[logits], "bias", None)
+            last = self.extend(inner_softmax_nodes(len(self.nodes), logits, tail, bias))
+            if not counts_up(tail.groups):
+                back = gather(last, np.argsort(tail.groups, axis=None)[:, None])
+                last = self.extend([dataclasses.replace(back, grid=self.grids[logits])])
+            self._tails[tail], self.name = last, name
+        return self._tails[tail]
 
     def regrid(self, position: int, grid: Grid) -> None:
         """Tells a flat node, and the neuron-by-neuron nodes before it, that they are an image."""
@@ -102,9 +123,11 @@ class Tensor:
     @property
     def source(self) -> int:
         """The node, for a layer to read."""
-        if self.tail is not None:
-            raise Unsupported(f"it follows a {self.tail.name}, which must be the last layer")
-        return self.node
+        return self.node if self.tail is None else self.draft.after_tail(self.node, self.tail)
+
+    def settled(self) -> "Tensor":
+        """The same values, with any tail as nodes."""
+        return self if self.tail is None else Tensor(self.draft, self.source, self.index)
 
     @property
     def grid(self) -> Grid:
@@ -234,10 +257,16 @@ def sparse(
     )
     draft = x.draft
     position = draft.append(node, order.grid, len(columns))
-    if x.node in draft.origins and reads.shape[-1] == 1:
+    if x.source in draft.origins and reads.shape[-1] == 1:
         draft.origins[position] = np.full(len(present), ABSENT)
         draft.origins[position][present[:, 0]] = draft.origins[x.node][columns]
     return Tensor(draft, position, order.index)
+
+
+def limited(x: Tensor, low: float, high: float) -> Tensor:
+    """Vouches that in exact arithmetic no neuron of the node of x leaves this range."""
+    x.draft.nodes[x.source] = dataclasses.replace(x.draft.nodes[x.source], limits=(low, high))
+    return x
 
 
 def arranged(x: Tensor, order: Order) -> Tensor:

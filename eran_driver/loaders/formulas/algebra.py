@@ -24,6 +24,8 @@ class Formula:
     shape: tuple[int, ...]
     label: str
     depth: int
+    name: str = ""
+    """That of the nodes that are made for it."""
 
 
 Operand = Value | Formula

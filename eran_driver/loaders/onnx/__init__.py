@@ -46,12 +46,6 @@ def _finished(
 ) -> tuple[Model, dict[str, build.Tap]]:
     makers = {name: label_of(node) for node in graph.node for name in node.output}
     labels = [makers.get(part.name, f"the output {part.name!r}") for part in graph.output]
-    for label, part in zip(labels, outputs, strict=True):
-        if part.tail is not None and len(outputs) > 1:
-            raise Unsupported(
-                f"{label}: a {part.tail.name} must give the model's only output; export the model "
-                "with that output alone, or with its logits alone"
-            )
     with limits.concerning(", ".join(labels)):
         joined = outputs[0]
         if len(outputs) > 1:

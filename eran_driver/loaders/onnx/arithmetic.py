@@ -30,7 +30,6 @@ FIRST_SELU = {"alpha": 1.6732, "gamma": 1.0507}
 """The defaults before opset 6."""
 
 
-@TABLE.add("Sqrt Equal And Or Floor Ceil Round")
 @TABLE.add("Mod", "fmod")
 def _constants_only(node: Node) -> Item:
     raise Unsupported(ONLY_CONSTANTS)
@@ -44,6 +43,14 @@ def _formula(node: Node) -> Item:
     return node.apply(node.operator, *map(node.operand, range(_ARITY.get(node.operator, 1))))
 
 
+TABLE.add("Sqrt Abs")(_formula)
+
+
+@TABLE.add("Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Softsign Floor Ceil Round")
+def _function(node: Node) -> Item:
+    return build.activation(node.tensor(), node.operator)
+
+
 @TABLE.add("Reciprocal")
 def _reciprocal(node: Node) -> Item:
     return node.apply("Div", 1.0, node.operand())
@@ -54,9 +61,34 @@ def _comparison(node: Node) -> Item:
     operands = [node.operand(0), node.operand(1)]
     if node.operator.startswith("Less"):
         operands.reverse()
-    found = node.apply(node.operator.replace("Less", "Greater"), *operands)
+    return _truth(node, node.apply(node.operator.replace("Less", "Greater"), *operands))
+
+
+def _truth(node: Node, found: Item) -> Item:
     node.context.types[found] = np.dtype(bool)
     return found
+
+
+@TABLE.add("Equal")
+def _equal(node: Node) -> Item:
+    return _truth(node, build.equal(node.value(0), node.value(1)))
+
+
+@TABLE.add("And Or Xor")
+def _logic(node: Node) -> Item:
+    a, b = node.value(0), node.value(1)
+    if node.operator == "Xor":
+        return _truth(node, build.activation(build.subtract(a, b), "Abs"))
+    # One step on the count of truths is tighter than a product, and immune to rounding.
+    return _truth(node, build.greater(build.add(a, b), 1.5 if node.operator == "And" else 0.5))
+
+
+@TABLE.add("IsNaN")
+def _is_nan(node: Node) -> Item:
+    """Nothing is claimed where a value may be undefined, so elsewhere the answer is known."""
+    if node.constant:
+        return Fixed(np.isnan(node.fixed(0).array))
+    return Fixed(np.zeros(node.shape(), bool))
 
 
 @TABLE.add("Sum Mean Max Min")
@@ -148,16 +180,16 @@ def _by_channel(shape: tuple[int, ...], slopes: tuple[int, ...]) -> bool:
     return axes in ([], [1]) or slopes in (shape, shape[1:], (1, *shape[1:]))
 
 
-@TABLE.add("Abs")
-def _abs(node: Node) -> Item:
-    return build.activation(node.tensor(), "LeakyRelu", -1.0)
-
-
 @TABLE.add("Softmax LogSoftmax", "axis")
 def _softmax(node: Node) -> Item:
-    x, log = node.tensor(), node.operator == "LogSoftmax"
-    if node.context.opset >= 13:
-        return build.softmax(x, node.axis(-1), log=log)
+    log, rank = node.operator == "LogSoftmax", len(node.shape())
+    if node.context.opset >= 13 or node.axis(1) == rank - 1:
+        scores = node.operand()
+        assert isinstance(scores, build.Tensor | Formula)
+        return node.context.formulas.softmax(
+            scores, node.axis(-1 if node.context.opset >= 13 else 1), log=log
+        )
     # Before opset 13, all the axes from `axis` on are normalised together.
+    x = node.tensor()
     rows = x.reshape(prod(x.shape[: node.axis(1)]), -1)
     return build.softmax(rows, log=log).moved(lambda index: np.reshape(index, x.shape))

@@ -66,6 +66,7 @@ _DISCRETE: dict[str, Callable[..., Any]] = {
     "Not": np.logical_not,
     "And": np.logical_and,
     "Or": np.logical_or,
+    "Xor": np.logical_xor,
     "Floor": np.floor,
     "Ceil": np.ceil,
     "Round": np.rint,

@@ -8,7 +8,6 @@ from eran_driver.loaders import build
 from eran_driver.loaders.build import Rounded, Tensor, rounding
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.onnx import folding
-from eran_driver.loaders.onnx.arithmetic import ONLY_CONSTANTS
 from eran_driver.loaders.onnx.node import Fixed, Item, Node, Table
 
 TABLE = Table()
@@ -18,14 +17,8 @@ _MOST_SLACK = {"Conv": (2, 3), "AveragePool": (1, 2), "MaxPool": (0, 0)}
 onnxruntime shifts its windows, or fails, where the standard starts at the first pixel."""
 
 
-def _one_constant_factor(node: Node) -> None:
-    if node.varies(0) and node.varies(1):
-        raise Unsupported("both factors depend on the input")
-
-
 @TABLE.add("MatMul")
 def _matmul(node: Node) -> Item:
-    _one_constant_factor(node)
     if not node.constant:
         return build.matmul(node.value(0), node.value(1))
     a, b = node.shape(0), node.shape(1)
@@ -35,7 +28,8 @@ def _matmul(node: Node) -> Item:
 
 @TABLE.add("Gemm", "alpha beta transA transB")
 def _gemm(node: Node) -> Item:
-    _one_constant_factor(node)
+    if node.varies(0) and node.varies(1):
+        return _gemm_of_variables(node)
     if node.constant and node.type().kind != "f":
         return _integer_gemm(node)
     varying = int(node.varies(1))
@@ -61,6 +55,23 @@ def _gemm(node: Node) -> Item:
     if isinstance(term, Tensor):
         return build.add(found, term if beta == 1 else build.multiply(term, beta))
     return found
+
+
+def _gemm_of_variables(node: Node) -> Tensor:
+    a, b = (
+        node.tensor(place).transpose(*((1, 0) if node.get(flag, 0) else (0, 1)))
+        for place, flag in enumerate(("transA", "transB"))
+    )
+    alpha, beta = node.get("alpha", 1.0), node.get("beta", 1.0)
+    found = build.matmul(a, b)
+    found = found if alpha == 1 else build.multiply(found, alpha)
+    if not node.has(2) or beta == 0:
+        return found
+    term = node.value(2)
+    scaled = (
+        build.multiply(term, beta) if isinstance(term, Tensor) else rounding.product(term, beta)
+    )
+    return build.add(found, scaled)
 
 
 def _integer_gemm(node: Node) -> Fixed:
@@ -178,21 +189,27 @@ def _batch_norm(node: Node) -> Item:
 
 
 @TABLE.add(
-    "ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL2",
+    "ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceSumSquare",
     "axes keepdims noop_with_empty_axes",
 )
 def _reduce(node: Node) -> Item:
     kind = node.operator.removeprefix("Reduce")
-    if kind in ("Prod", "L2") and node.varies(0):
-        raise Unsupported(ONLY_CONSTANTS)
     x, axes, keep = node.item(), node.integers(1, "axes"), bool(node.get("keepdims", 1))
     if not axes:
         axes = [] if node.get("noop_with_empty_axes", 0) else list(range(len(x.shape)))
-    if isinstance(x, Fixed):
+    if isinstance(x, Fixed) and kind not in ("L1", "SumSquare"):
         return folding.reduce(x, kind, axis=tuple(axes), keepdims=keep)
+    x, formulas = node.tensor(), node.context.formulas
+    if kind in ("L1", "L2", "SumSquare"):
+        x = formulas.resolve(node.apply("Abs", x) if kind == "L1" else node.apply("Pow", x, 2.0))
+        x = formulas.reduce("Sum", x, axes, keep) if axes else x
+        return node.apply("Sqrt", x) if kind == "L2" else x
     if not axes:
         return x
+    if kind == "Prod":
+        return build.reduce_product(x, axes, keep)
     if kind == "Min":
         return build.negate(build.reduce_max(build.negate(x), axes, keep))
-    reducers = {"Sum": build.reduce_sum, "Mean": build.reduce_mean, "Max": build.reduce_max}
-    return reducers[kind](x, axes, keep)
+    return (
+        build.reduce_max(x, axes, keep) if kind == "Max" else formulas.reduce(kind, x, axes, keep)
+    )

@@ -11,13 +11,31 @@ import numpy as np
 
 from eran_driver.loaders import limits
 from eran_driver.loaders.build import Tensor
-from eran_driver.loaders.formulas import Formula, Unrecognised, reason
+from eran_driver.loaders.formulas import Formula
 from eran_driver.loaders.limits import Unsupported
-from eran_driver.loaders.onnx import arithmetic, folding, layers, ml, opsets, proto, shapes
+from eran_driver.loaders.onnx import (
+    arithmetic,
+    attention,
+    einsum,
+    folding,
+    layers,
+    ml,
+    normalisation,
+    opsets,
+    proto,
+    shapes,
+)
 from eran_driver.loaders.onnx.node import Context, Fixed, Hidden, Item, Node, Operator
 from eran_driver.loaders.onnx.opsets import ML_DOMAIN, STANDARD_DOMAINS
 
-OPERATORS = arithmetic.TABLE | layers.TABLE | shapes.TABLE
+OPERATORS = (
+    arithmetic.TABLE
+    | layers.TABLE
+    | attention.TABLE
+    | einsum.TABLE
+    | normalisation.TABLE
+    | shapes.TABLE
+)
 
 _NESTING = 32
 _MALFORMED = (ValueError, IndexError, TypeError, AttributeError, ArithmeticError)
@@ -162,7 +180,7 @@ class Walk:
             if not standard and message.domain != ML_DOMAIN:
                 raise Unsupported(f"operators of the domain {message.domain!r} are not supported")
             return self._operator(message, label, inputs, attributes)
-        except (Hidden, Unrecognised):
+        except Hidden:
             pass
         except _MALFORMED as error:
             self._refusals[label] = _cause(error)
@@ -219,8 +237,6 @@ class Walk:
     def _resolved(self, item: Tensor | Formula) -> Tensor:
         try:
             return self._context.formulas.resolve(item)
-        except Unrecognised as error:
-            self._refusals.update({part.label: reason(part) for part in error.formulas})
         except _MALFORMED as error:
             assert isinstance(item, Formula)
             self._refusals[item.label] = _cause(error)

@@ -10,7 +10,6 @@ import tensorflow as tf
 
 from eran_driver.loaders import build, limits
 from eran_driver.loaders.choices import Choices
-from eran_driver.loaders.formulas import Unrecognised, reason
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.onnx.node import Context, Fixed, Item, Node
 from eran_driver.loaders.tensorflow import flat, fusions, images, operators, runtime
@@ -94,8 +93,6 @@ class _Walk:
         label, found = f"{node.op} {node.name!r}", None
         try:
             found = self._run(node, label)
-        except Unrecognised as error:
-            self._refusals.update({part.label: reason(part) for part in error.formulas})
         except _MALFORMED as error:
             known = isinstance(error, Unsupported)
             self._refusals[label] = str(error) if known else f"it is malformed ({error})"
