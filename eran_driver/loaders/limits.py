@@ -17,8 +17,9 @@ WEIGHTS = 2**28
 """In one layer or constant, and in all layers together."""
 LINKS = 2**25
 """Pairs of an input and an output in one pool or other sparse layer."""
-"""Pairs of outputs that are normalised together: 4,096 classes."""
 NODES = 100_000
+RESIZED_AXIS = 2**16
+"""Its coordinates are computed one by one, as fractions."""
 
 
 class Unsupported(InputError):

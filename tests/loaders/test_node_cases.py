@@ -18,6 +18,8 @@ MODULES = """abs add averagepool batch_normalization celu clip concat conv depth
     identity leakyrelu logsoftmax matmul max maxpool mean min mish mul neg pad prelu reducemax
     reducemean reducemin reducesum relu reshape selu sigmoid sign slice softmax softplus
     spacetodepth split squeeze sub sum swish tanh tile transpose unsqueeze
+    convtranspose cumsum gatherelements gathernd resize reversesequence scatter scatterelements
+    scatternd trilu upsample
     acos asin asinh atan attention ceil cos cosh einsum equal erf exp floor greater greater_equal
     groupnormalization instancenorm layernormalization less less_equal log lpnormalization pow
     reciprocal reducel1 reducel2 reduceprod reducesumsquare rmsnormalization round sin sinh
@@ -26,12 +28,15 @@ MODULES = """abs add averagepool batch_normalization celu clip concat conv depth
 PERMITTED = [
     # (the cases, what their refusal must say)
     (r"", "its input '.*' has the type (u?int|bool|b?float16|undefined)"),
-    (r"_3d_", "it has a 3-D window"),
     (r"training", "training mode|its output 2"),
     (r"with_argmax|dropout_.*mask", "its output 2 is not supported"),
     (r"to_empty|start_out_of_bounds", "its result is empty"),
     (r"pool_.*dilations_same", "onnxruntime and the standard pad a dilated pool differently"),
+    (r"resize_.*(antialias|exclude_outside)", "(antialias|exclude_outside)=1 is not supported"),
+    (r"scatter.*_(mean|mul)", "reduction='m.*' is not supported"),
 ]
+WRONG = "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+"""Its outputs count a window's overhang as padding, unlike onnxruntime and the other cases."""
 
 
 def cases_of(module):
@@ -42,6 +47,7 @@ def cases_of(module):
         warnings.simplefilter("ignore")
         importlib.import_module(name)
     cases = [case for case in generated._NodeTestCases[before:] if "_expanded" not in case.name]
+    cases = [case for case in cases if not case.name.endswith(WRONG)]
     return [case for case in cases if getattr(case.data_sets[0][0][0], "size", 1)]
 
 

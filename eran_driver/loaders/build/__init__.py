@@ -39,6 +39,7 @@ from eran_driver.loaders.build.nonlinear import activation, clip, leaky_relu, ma
 from eran_driver.loaders.build.normalisation import normalise, unit_length
 from eran_driver.loaders.build.rounding import NEAREST, Constant, Rounded
 from eran_driver.loaders.build.tensor import Tensor, Value, start
+from eran_driver.loaders.build.transposed import conv_transpose
 from eran_driver.loaders.build.windows import Window, average_pool, conv, max_pool
 
 __all__ = [
@@ -58,6 +59,7 @@ __all__ = [
     "concat",
     "constant",
     "conv",
+    "conv_transpose",
     "dense",
     "divide",
     "equal",

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from math import prod
-from typing import Any, Literal
+from typing import Any, Literal, TypeGuard
 
 import numpy as np
 
@@ -28,6 +28,9 @@ from eran_driver.loaders.build.tensor import (
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.softmax import masked_softmax_nodes
 from eran_driver.tail import Tail
+
+_JOINED_AT_ONCE = 6
+"""Each part takes two nodes of the result's size, so more parts than this are joined by halves."""
 
 
 def shape_of(value: Value) -> Shape:
@@ -130,7 +133,7 @@ def amplified(x: Tensor, gain: float = 1.0) -> Tensor:
 
 def concat(parts: Sequence[Value], axis: int) -> Tensor:
     """Joins tensors and constants along an axis."""
-    tensors = [part for part in parts if isinstance(part, Tensor) and part.size]
+    tensors = [part for part in parts if _has_neurons(part)]
     if not tensors:
         raise Unsupported("its result does not depend on the input")
     total = sum(int(np.prod(shape_of(part))) for part in parts)
@@ -146,6 +149,9 @@ def concat(parts: Sequence[Value], axis: int) -> Tensor:
         return np.concatenate(blocks, axis)
 
     by_node = {part.source: part for part in tensors}
+    if len(by_node) > _JOINED_AT_ONCE:
+        half = [at for at, part in enumerate(parts) if _has_neurons(part)][len(tensors) // 2]
+        return concat([concat(parts[:half], axis), concat(parts[half:], axis)], axis)
     first = reads(tensors[0].source)
     if (first != ABSENT).all():
         return dataclasses.replace(tensors[0], index=first)
@@ -158,7 +164,24 @@ def concat(parts: Sequence[Value], axis: int) -> Tensor:
         sparse(part, order, reads(node)[..., None], bias=bias if place == 0 else None)
         for place, (node, part) in enumerate(by_node.items())
     ]
-    return _sum(terms, order)
+    joined = _sum(terms, order)
+    nodes, neurons = (np.concatenate(side, axis) for side in zip(*map(_copied, parts), strict=True))
+    joined.draft.joins[joined.node] = order.flat(nodes), order.flat(neurons)
+    return joined
+
+
+def _has_neurons(part: Value) -> TypeGuard[Tensor]:
+    return isinstance(part, Tensor) and part.size > 0
+
+
+def _copied(part: Value) -> tuple[Indices, Indices]:
+    """The node and the neuron behind each element, looking through earlier joins."""
+    if not isinstance(part, Tensor):
+        return np.full(shape_of(part), ABSENT), np.full(shape_of(part), ABSENT)
+    if part.source in part.draft.joins:
+        nodes, neurons = part.draft.joins[part.source]
+        return nodes[part.index], neurons[part.index]
+    return np.full(part.shape, part.source), part.index
 
 
 Padding = Literal["constant", "reflect", "symmetric", "edge", "wrap"]

@@ -36,6 +36,8 @@ class Draft:
         """For nodes that only move or rescale the input: the input behind each neuron."""
         self.arithmetic: dict[int, Literal["shift", "scale"]] = {}
         """The nodes that stand for one operation with a constant."""
+        self.joins: dict[int, tuple[Indices, Indices]] = {}
+        """For nodes that only join others: the node and the neuron that each neuron copies."""
         self.image: tuple[Layout, int] | None = None
         """The layout and channels of the input, once a window has shown them."""
         self.erratic = False
@@ -140,7 +142,12 @@ class Tensor:
 
     def moved(self, move: Callable[[Indices], Any]) -> "Tensor":
         """After any numpy operation that only moves, drops or repeats elements."""
-        return dataclasses.replace(self, index=np.asarray(move(self.index)))
+        index = np.asarray(move(self.index))
+        if self.node in self.draft.joins and self.tail is None and 0 < index.size < prod(self.grid):
+            nodes, neurons = (np.asarray(part[index]) for part in self.draft.joins[self.node])
+            if nodes.min() == nodes.max() != ABSENT:  # A piece of one part needs no joining.
+                return Tensor(self.draft, int(nodes.min()), neurons)
+        return dataclasses.replace(self, index=index)
 
     def reshape(self, *shape: int) -> "Tensor":
         return self.moved(lambda index: index.reshape(shape))

@@ -1,6 +1,8 @@
-"""Convolutions and pools, on tensors of [batch, height, width, channels]."""
+"""Convolutions and pools, on tensors of [batch, height, width, channels] or with more axes."""
 
 import dataclasses
+import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -13,7 +15,7 @@ from eran_driver.loaders import limits
 from eran_driver.loaders.build import rounding
 from eran_driver.loaders.build.elementwise import concat
 from eran_driver.loaders.build.layers import greatest
-from eran_driver.loaders.build.rounding import Constant, rounded
+from eran_driver.loaders.build.rounding import Constant, Rounded, rounded
 from eran_driver.loaders.build.tensor import (
     ABSENT,
     Order,
@@ -25,18 +27,18 @@ from eran_driver.loaders.build.tensor import (
 )
 from eran_driver.loaders.limits import Unsupported
 
-Pair = tuple[int, int]
+Sizes = tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Window:
-    """Each pair is for the height, then the width."""
+    """Each tuple has a number for each axis between the batch and the channels."""
 
-    kernel: Pair
-    strides: Pair = (1, 1)
-    dilations: Pair = (1, 1)
-    before: Pair = (0, 0)
-    after: Pair = (0, 0)
+    kernel: Sizes
+    strides: Sizes = (1, 1)
+    dilations: Sizes = (1, 1)
+    before: Sizes = (0, 0)
+    after: Sizes = (0, 0)
     """The padding."""
     ceil: bool = False
     """A last window may overhang the padding, if it starts before the input ends."""
@@ -56,10 +58,19 @@ class Window:
 
     def same(self, x: Tensor, *, odd_first: bool = False) -> "Window":
         """With the padding that gives ceil(size / stride) outputs, as TensorFlow's SAME."""
-        rows, columns = (max(-self.slack(axis, x.shape[axis + 1]), 0) for axis in (0, 1))
-        less, more = (rows // 2, columns // 2), (rows - rows // 2, columns - columns // 2)
+        totals = [max(-self.slack(axis, size), 0) for axis, size in enumerate(x.shape[1:-1])]
+        return self.padded(totals, odd_first=odd_first)
+
+    def padded(self, totals: Sequence[int], *, odd_first: bool = False) -> "Window":
+        """With so much padding on each axis, shared between its ends."""
+        less, more = tuple(n // 2 for n in totals), tuple(n - n // 2 for n in totals)
         before, after = (more, less) if odd_first else (less, more)
         return dataclasses.replace(self, before=before, after=after)
+
+    def places(self, axis: int, size: int) -> Indices:
+        """[window, tap]: the pixel that is read, which may lie outside the axis."""
+        firsts = np.arange(self.count(axis, size)) * self.strides[axis] - self.before[axis]
+        return firsts[:, None] + np.arange(self.kernel[axis]) * self.dilations[axis]
 
     def count(self, axis: int, size: int) -> int:
         """The number of windows along an axis."""
@@ -76,16 +87,18 @@ class Window:
 def conv(
     x: Tensor, filters: Constant, bias: Constant | None, window: Window, groups: int = 1
 ) -> Tensor:
-    """filters is [kernel height, kernel width, input channels / groups, output channels]."""
+    """filters is [*kernel, input channels / groups, output channels]."""
     weights = rounded(filters)
-    _note_image(x)
-    batch, height, width, channels = x.shape
-    expected = (*window.kernel, channels / max(groups, 1))
+    _note_image(x, window)
+    expected = (*window.kernel, x.shape[-1] / max(groups, 1))
     if weights.shape[:-1] != expected or groups < 1 or weights.shape[-1] % groups:
         raise Unsupported(
             f"filters of shape {list(weights.shape)} (height, width, in, out) do not fit a kernel "
-            f"of {list(window.kernel)} on {channels} channels in {groups} group(s)"
+            f"of {list(window.kernel)} on {x.shape[-1]} channels in {groups} group(s)"
         )
+    if x.ndim > 4:
+        return _conv_by_rows(x, weights, bias, window, groups)
+    batch, height, width, channels = x.shape
     if batch != 1:
         limits.require(batch, 256, "images in one convolution")
         return concat([conv(x[i : i + 1], weights, bias, window, groups) for i in range(batch)], 0)
@@ -100,12 +113,39 @@ def conv(
         **order.affine(weights, None if bias is None else rounded(bias)),
         input_grid=input_grid,
         grid=grid,
-        strides=window.strides,
-        dilations=window.dilations,
-        pads=window.before,
+        strides=(window.strides[0], window.strides[1]),
+        dilations=(window.dilations[0], window.dilations[1]),
+        pads=(window.before[0], window.before[1]),
         groups=groups,
     )
     return Tensor(x.draft, x.draft.append(node, grid, weights.values.size), order.index)
+
+
+def _conv_by_rows(
+    x: Tensor, weights: Rounded, bias: Constant | None, window: Window, groups: int
+) -> Tensor:
+    """The engine's window slides along the last axis. The taps on the others become channels."""
+    outer = x.ndim - 3
+    taps, width, channels = prod(window.kernel[:-1]), *x.shape[-2:]
+    reads = _taps(x, window, outer, limits.LAYER_NEURONS)
+    lead = reads.shape[: outer + 1]
+    reads = reads.reshape(1, -1, width, groups, channels // groups, taps).swapaxes(-1, -2)
+    reads = reads.reshape(1, -1, width, taps * channels)
+    rows = sparse(x, in_order(reads.shape, reads.shape[1:]), reads[..., None])
+    filters = weights.moved(
+        lambda values: np.moveaxis(values, outer, 0).reshape(
+            1, window.kernel[-1], -1, values.shape[-1]
+        )
+    )
+    line = Window(
+        kernel=(1, window.kernel[-1]),
+        strides=(1, window.strides[-1]),
+        dilations=(1, window.dilations[-1]),
+        before=(0, window.before[-1]),
+        after=(0, window.after[-1]),
+    )
+    found = conv(rows, filters, bias, line, groups)
+    return found.reshape(*lead, *found.shape[2:])
 
 
 def max_pool(x: Tensor, window: Window) -> Tensor:
@@ -123,29 +163,38 @@ def average_pool(x: Tensor, window: Window, *, count_padding: bool = False) -> T
 
 def _pool(x: Tensor, window: Window) -> tuple[Order, Indices, Any]:
     """The result's order, each window's neurons, and each window's size with its padding."""
-    _note_image(x)
-    batch, *sizes, channels = x.shape
+    _note_image(x, window)
+    reads = _taps(x, window, x.ndim - 2, limits.LINKS)
+    *outer, width, channels, _ = reads.shape
+    covered = [
+        (window.places(axis, size) < size + window.after[axis]).sum(axis=1)
+        for axis, size in enumerate(x.shape[1:-1])
+    ]
+    order = in_order(reads.shape[:-1], (prod(outer), width, channels))
+    return order, reads, functools.reduce(np.multiply.outer, covered)[..., None, None]
+
+
+def _taps(x: Tensor, window: Window, axes: int, limit: int) -> Indices:
+    """The neurons under a window that slides along the first `axes`, on a new last axis."""
+    sizes = x.shape[1 : axes + 1]
     counts = [window.count(axis, size) for axis, size in enumerate(sizes)]
-    shape = (batch, *counts, channels)
-    limits.require(prod(shape) * prod(window.kernel), limits.LINKS, "links in one layer")
-    places, covered = [], []
+    links = x.size // prod(sizes) * prod(counts) * prod(window.kernel[:axes])
+    limits.require(links, limit, "links in one layer")
+    reads = x.index[..., None]
     for axis, size in enumerate(sizes):
-        firsts = np.arange(counts[axis]) * window.strides[axis] - window.before[axis]
-        place = firsts[:, None] + np.arange(window.kernel[axis]) * window.dilations[axis]
-        covered.append((place < size + window.after[axis]).sum(axis=1))
-        places.append(np.where((place >= 0) & (place < size), place, size))
-    framed = np.pad(x.index, [(0, 0), (0, 1), (0, 1), (0, 0)], constant_values=ABSENT)
-    reads = framed[:, places[0][:, None, :, None], places[1][None, :, None, :]]
-    order = in_order(shape, (batch * counts[0], counts[1], channels))
-    reads = np.moveaxis(reads, -1, 3).reshape(*shape, -1)
-    return order, reads, np.outer(*covered)[:, :, None, None]
+        places = window.places(axis, size)
+        taken = reads.take(places, axis + 1, mode="clip")
+        taken[(slice(None),) * (axis + 1) + ((places < 0) | (places >= size),)] = ABSENT
+        taken = np.moveaxis(taken, axis + 2, -1)
+        reads = taken.reshape(*taken.shape[:-2], -1)
+    return reads
 
 
-def _note_image(x: Tensor) -> None:
+def _note_image(x: Tensor, window: Window) -> None:
     """Learns the input's layout from the first window that slides over all of it."""
-    if x.ndim != 4:
+    if x.ndim != len(window.kernel) + 2 or x.ndim < 4:
         raise Unsupported(f"it needs an image, and its input has the shape {list(x.shape)}")
-    draft, channels = x.draft, x.shape[3]
+    draft, channels = x.draft, x.shape[-1]
     if draft.image is not None or x.node not in draft.origins or channels == 1:
         return
     pixels = draft.origins[x.node][x.index].reshape(-1, channels)

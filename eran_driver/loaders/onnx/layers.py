@@ -1,6 +1,4 @@
-"""Matrix products, convolutions, pools, normalisation and reductions."""
-
-from typing import Any
+"""Matrix products, normalisation and reductions."""
 
 import numpy as np
 
@@ -11,10 +9,6 @@ from eran_driver.loaders.onnx import folding
 from eran_driver.loaders.onnx.node import Fixed, Item, Node, Table
 
 TABLE = Table()
-_WINDOW = "auto_pad dilations kernel_shape pads strides"
-_MOST_SLACK = {"Conv": (2, 3), "AveragePool": (1, 2), "MaxPool": (0, 0)}
-"""The pixels that the last window may leave over, with SAME_UPPER and with SAME_LOWER. Beyond that
-onnxruntime shifts its windows, or fails, where the standard starts at the first pixel."""
 
 
 @TABLE.add("MatMul")
@@ -84,86 +78,6 @@ def _integer_gemm(node: Node) -> Fixed:
     )
     node.reserve((*a.shape[:-1], b.shape[-1]))
     return Fixed(int(alpha) * (a @ b) + (int(beta) * node.fixed(2).array if node.has(2) else 0))
-
-
-def _one_or_two_axes(count: int) -> None:
-    if count not in (1, 2):
-        raise Unsupported(f"it has a {count}-D window; 1-D and 2-D are supported")
-
-
-def _channels_last(x: Any) -> Any:
-    """[batch, channels, (height,) width] as [batch, height, width, channels]."""
-    _one_or_two_axes(len(x.shape) - 2)
-    return x.moved(lambda a: np.moveaxis(a if a.ndim == 4 else a[:, :, None], 1, -1))
-
-
-def _channels_first(x: Tensor, node: Node) -> Tensor:
-    x = x.transpose(0, 3, 1, 2)
-    return x if len(node.shape()) == 4 else x[:, :, 0]
-
-
-def _window(node: Node, image: Tensor, kernel: list[int]) -> build.Window:
-    rank = len(node.shape()) - 2
-
-    def pair(values: list[int], spare: int) -> tuple[int, int]:
-        if len(values) != rank:
-            raise Unsupported(f"{values} does not describe a {rank}-D window")
-        return (values[0] if rank == 2 else spare), values[-1]
-
-    pads = node.get("pads", [0] * 2 * rank)
-    mode = node.choice("auto_pad", "NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER") or "NOTSET"
-    if mode != "NOTSET" and any(pads):
-        raise Unsupported(f"it has both pads and auto_pad={mode}")
-    window = build.Window(
-        kernel=pair(kernel, 1),
-        strides=pair(node.get("strides", [1] * rank), 1),
-        dilations=pair(node.get("dilations", [1] * rank), 1),
-        before=pair(pads[:rank], 0),
-        after=pair(pads[rank:], 0),
-        ceil=bool(node.get("ceil_mode", 0)),
-    )
-    if "SAME" not in mode:
-        return window
-    slack = max(window.slack(axis, image.shape[axis + 1]) for axis in (0, 1))
-    if slack > _MOST_SLACK[node.operator][mode == "SAME_LOWER"]:
-        raise Unsupported(
-            f"with auto_pad={mode} and a stride this much larger than its kernel, onnxruntime and "
-            "the standard place its windows differently; give explicit pads"
-        )
-    return window.same(image, odd_first=mode == "SAME_LOWER")
-
-
-@TABLE.add("Conv", f"{_WINDOW} group")
-def _conv(node: Node) -> Item:
-    filters = _channels_last(node.weights(1)).moved(lambda values: np.moveaxis(values, 0, -1))
-    image = _channels_last(node.tensor())
-    window = _window(node, image, node.get("kernel_shape", list(node.shape(1)[2:])))
-    bias = node.weights(2) if node.has(2) else None
-    return _channels_first(build.conv(image, filters, bias, window, node.get("group", 1)), node)
-
-
-def _pooled(node: Node) -> tuple[Tensor, build.Window]:
-    kernel = node.get("kernel_shape")
-    _one_or_two_axes(len(kernel))
-    if "SAME" in node.get("auto_pad", "") and max(node.get("dilations", [1])) > 1:
-        raise Unsupported(
-            "onnxruntime and the standard pad a dilated pool differently; give explicit pads"
-        )
-    image = _channels_last(node.tensor())
-    return image, _window(node, image, kernel)
-
-
-@TABLE.add("MaxPool", f"{_WINDOW} ceil_mode storage_order")
-def _max_pool(node: Node) -> Item:
-    image, window = _pooled(node)
-    return _channels_first(build.max_pool(image, window), node)
-
-
-@TABLE.add("AveragePool", f"{_WINDOW} ceil_mode count_include_pad")
-def _average_pool(node: Node) -> Item:
-    image, window = _pooled(node)
-    found = build.average_pool(image, window, count_padding=bool(node.get("count_include_pad", 0)))
-    return _channels_first(found, node)
 
 
 @TABLE.add("GlobalAveragePool GlobalMaxPool")

@@ -22,8 +22,11 @@ from eran_driver.loaders.onnx import (
     ml,
     normalisation,
     opsets,
+    positions,
     proto,
+    resize,
     shapes,
+    windows,
 )
 from eran_driver.loaders.onnx.node import Context, Fixed, Hidden, Item, Node, Operator
 from eran_driver.loaders.onnx.opsets import ML_DOMAIN, STANDARD_DOMAINS
@@ -35,6 +38,9 @@ OPERATORS = (
     | einsum.TABLE
     | normalisation.TABLE
     | shapes.TABLE
+    | windows.TABLE
+    | resize.TABLE
+    | positions.TABLE
 )
 
 _NESTING = 32
