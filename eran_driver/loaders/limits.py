@@ -18,6 +18,8 @@ WEIGHTS = 2**28
 LINKS = 2**25
 """Pairs of an input and an output in one pool or other sparse layer."""
 NODES = 100_000
+ROUNDS = 4096
+"""Of one loop, and tensors in one sequence."""
 RESIZED_AXIS = 2**16
 """Its coordinates are computed one by one, as fractions."""
 

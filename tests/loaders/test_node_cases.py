@@ -19,7 +19,7 @@ MODULES = """abs add averagepool batch_normalization celu clip concat conv depth
     reducemean reducemin reducesum relu reshape selu sigmoid sign slice softmax softplus
     spacetodepth split squeeze sub sum swish tanh tile transpose unsqueeze
     convtranspose cumsum gatherelements gathernd resize reversesequence scatter scatterelements
-    scatternd trilu upsample
+    scatternd trilu upsample gru lstm rnn scan
     acos asin asinh atan attention ceil cos cosh einsum equal erf exp floor greater greater_equal
     groupnormalization instancenorm layernormalization less less_equal log lpnormalization pow
     reciprocal reducel1 reducel2 reduceprod reducesumsquare rmsnormalization round sin sinh
@@ -33,6 +33,8 @@ PERMITTED = [
     (r"to_empty|start_out_of_bounds", "its result is empty"),
     (r"pool_.*dilations_same", "onnxruntime and the standard pad a dilated pool differently"),
     (r"resize_.*(antialias|exclude_outside)", "(antialias|exclude_outside)=1 is not supported"),
+    (r"scan_sum", "before opset 9"),
+    (r"scan9_multi_state", "does not depend on its input"),
     (r"scatter.*_(mean|mul)", "reduction='m.*' is not supported"),
 ]
 WRONG = "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"

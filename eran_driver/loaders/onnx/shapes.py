@@ -164,13 +164,6 @@ def _split_to_sequence(node: Node) -> Item:
     return sequence
 
 
-@TABLE.add("SequenceAt")
-def _sequence_at(node: Node) -> Item:
-    if node.item() not in node.context.sequences:
-        raise Unsupported("its sequence does not come from a SplitToSequence")
-    return node.context.sequences[node.item()][node.required(1)[0]]
-
-
 def _pieces(node: Node, sizes: list[int]) -> list[Item]:
     x, axis = node.item(), node.axis(0)
     if sum(sizes) != x.shape[axis] or min(sizes) < 0:

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import graphlib
 from collections.abc import Iterable, Iterator, Mapping, MutableMapping, Sequence
 from math import prod
@@ -19,11 +20,13 @@ from eran_driver.loaders.onnx import (
     einsum,
     folding,
     layers,
+    loops,
     ml,
     normalisation,
     opsets,
     positions,
     proto,
+    recurrent,
     resize,
     shapes,
     windows,
@@ -41,6 +44,8 @@ OPERATORS = (
     | windows.TABLE
     | resize.TABLE
     | positions.TABLE
+    | recurrent.TABLE
+    | loops.TABLE
 )
 
 _NESTING = 32
@@ -185,7 +190,12 @@ class Walk:
         try:
             if not standard and message.domain != ML_DOMAIN:
                 raise Unsupported(f"operators of the domain {message.domain!r} are not supported")
-            return self._operator(message, label, inputs, attributes)
+            bodies = {
+                name: functools.partial(self._round, entry.g, scope, given)
+                for name, entry in attributes.items()
+                if entry.HasField("g")
+            }
+            return self._operator(message, label, inputs, attributes, bodies)
         except Hidden:
             pass
         except _MALFORMED as error:
@@ -214,8 +224,24 @@ class Walk:
         self._context = outer
         return found
 
+    def _round(
+        self, graph: Any, outer: Scope, given: Mapping[str, Any], inputs: Sequence[Item]
+    ) -> list[Item]:
+        """Runs the body of a loop once."""
+        bound: Scope = dict(zip((entry.name for entry in graph.input), inputs, strict=True))
+        found = self._graph(graph, collections.ChainMap(bound, outer), given)
+        known = [item for item in found if item is not None and item not in self._context.hidden]
+        if len(known) < len(found):
+            raise Hidden
+        return known
+
     def _operator(
-        self, message: Any, label: str, inputs: list[Item | None], attributes: dict[str, Any]
+        self,
+        message: Any,
+        label: str,
+        inputs: list[Item | None],
+        attributes: dict[str, Any],
+        bodies: Mapping[str, loops.Body],
     ) -> Sequence[Item]:
         name, table = message.op_type, ml.TABLE if message.domain == ML_DOMAIN else OPERATORS
         if name not in table:
@@ -226,7 +252,7 @@ class Walk:
             raise Unsupported(f"its attribute {unknown[0]!r} is not supported")
         if any(item is None and source for item, source in zip(inputs, message.input, strict=True)):
             raise Hidden
-        values = {key: proto.attribute(entry) for key, entry in attributes.items()}
+        values = {key: proto.attribute(entry) for key, entry in attributes.items()} | {**bodies}
         self._context.input.draft.name = str(message.name or message.output[0])
         outputs = sum(map(bool, message.output)) if name != "Split" else len(message.output)
         results = run(Node(name, label, inputs, values, outputs, self._context), table)
