@@ -92,6 +92,8 @@ class Model:
     runtime: Runtime | None = None
     index_inputs: Indices | None = None
     """The inputs that are read only after truncation, so that whole values stand for all."""
+    integer_inputs: Indices | None = None
+    """The inputs whose type has only whole values. Any other is read as the nearest of those."""
     classes: tuple[str, ...] | None = None
     """The file's names for its classes, in order. A model with one output has two."""
     notes: tuple[str, ...] = ()
@@ -184,6 +186,7 @@ class Model:
             names=(self.names[0], "mean", "std", *self.names[1:]),
             declared_normalisation=None,
             index_inputs=None,
+            integer_inputs=None,
             runtime=fed_by(self.runtime, lambda points: (points + shifts) * scales, 2),
         )
 

@@ -80,7 +80,7 @@ def compare(model: Model, points: Floats, where: str, stop: Stop | None = None) 
     finite, unexplained = np.ones(len(points), bool), np.zeros(len(points), bool)
     for node, theirs in [*sorted(hidden.items()), (end, outputs)]:
         largest = np.maximum(theirs.max(axis=1), -theirs.min(axis=1))
-        finite &= np.isfinite(largest)
+        finite &= np.isfinite(largest) & ~np.isnan(ours[node]).any(axis=1)  # NaN: undefined
         with np.errstate(invalid="ignore"):
             gaps = np.abs(ours[node] - theirs)
         for point in np.flatnonzero(finite & ~(gaps.max(axis=1) <= _CLOSE * largest)):

@@ -31,6 +31,8 @@ def confirm(
     """
     if (witness := inputs.witness(candidate)) is None:
         return None
+    if model.integer_inputs is not None and (witness.point[model.integer_inputs] % 1).any():
+        return None
     if model.runtime is None:
         outputs = evaluate(model, witness.point[None], options)[0]
     else:

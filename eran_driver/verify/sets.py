@@ -75,7 +75,7 @@ class BoxSet:
 
     def __init__(self, box: Box, model: Model, *, levels: bool = False) -> None:
         """With `levels`, the inputs are quantised, and the ends of the box are whole."""
-        self._box, self._levels = box, levels
+        self._box = box
         lower, upper, whole = box.lower, box.upper, np.full(box.lower.shape, levels)
         if model.index_inputs is not None and not levels:
             whole[model.index_inputs] = True
@@ -87,6 +87,13 @@ class BoxSet:
                 upper = np.where(
                     whole, np.trunc(np.maximum(upper, upper.astype(np.float32))), upper
                 )
+        self._rounded = np.full(box.lower.shape, levels)
+        if model.integer_inputs is not None:
+            self._rounded[model.integer_inputs] = True
+            inner = self._rounded & (np.ceil(lower) <= np.floor(upper))
+            lower = np.where(inner, np.ceil(lower), lower)
+            upper, whole = np.where(inner, np.floor(upper), upper), whole | inner
+        self._ends = lower, upper
         self.region = Region.box(lower, upper, whole if whole.any() else None)
 
     def enclosure(self) -> tuple[Floats, Floats]:
@@ -101,7 +108,8 @@ class BoxSet:
         return by_signs(self.reach(), points, gradients, rate)
 
     def witness(self, candidate: Floats) -> Witness:
-        point, lower, upper = self._box.snap(np.rint(candidate) if self._levels else candidate)
+        nearest = np.where(self._rounded, np.rint(candidate).clip(*self._ends), candidate)
+        point, lower, upper = self._box.snap(nearest)
         return Witness(point, Region.box(lower, upper))
 
 

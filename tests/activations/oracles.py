@@ -96,6 +96,7 @@ OTHERS = {
     "Step": lambda x, at_zero: mpfr(int(x > 0) if x else at_zero),
     "Tan": gmpy2.tan,
     "Trunc": gmpy2.rint_trunc,
+    "Within": lambda x, least, most: x,
 }
 ORACLES = ACTIVATIONS | OTHERS
 
@@ -119,4 +120,5 @@ USUAL = dict.fromkeys(ACTIVATIONS, ()) | {
 """Parameters for each activation, as an exported network would have them."""
 
 PARAMETERS = USUAL | dict.fromkeys(OTHERS, ()) | {"Pow": (-0.5,), "Step": (0.0,)}
+PARAMETERS["Within"] = (-math.inf, math.inf)
 """The same for every registered function."""

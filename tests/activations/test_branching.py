@@ -7,7 +7,7 @@ from elina_ext.activations import Function
 from tests.activations import cases
 from tests.activations.oracles import PARAMETERS, USUAL
 
-PIECEWISE = {"Abs", "Clip", "HardSigmoid", "IsZero", "LeakyRelu", "Relu", "Sign", "Step"}
+PIECEWISE = {"Abs", "Clip", "HardSigmoid", "IsZero", "LeakyRelu", "Relu", "Sign", "Step", "Within"}
 SMOOTH = ["Atan", "Cos", "Elu", "Erf", "Exp", "Gelu", "Log", "Pow", "Reciprocal", "Sigmoid"]
 SMOOTH += ["Silu", "Sin", "Softplus", "Softsign", "Sqrt", "Tan", "Tanh"]
 

@@ -141,6 +141,7 @@ def test_every_activation_has_an_oracle():
         (Function("Pow", (-0.5,)), [(0, 1), (-2, -1)], [(TINY, INF)]),
         (Function("Pow", (2.5,)), [(-TINY, 1)], [(0, INF)]),
         (Function("Pow", (-2,)), [(0, 0), (-1, 1)], [(-INF, -TINY), (TINY, INF)]),
+        (Function("Within", (-2.5, 1.5)), [(-3, 0), (0, 2), (-INF, 0)], [(-2.5, 1.5)]),
         (Function("Asin"), [(0, 1 + 2.0**-52), (-INF, 0)], [(-1, 1)]),
         (Function("Acos"), [(-1 - 2.0**-52, 0)], [(-1, 1)]),
         (Function("Tan"), [(1, 2), (0, 6.3), (-1, 5), (0, INF)], [(-np.pi / 2, np.pi / 2)]),

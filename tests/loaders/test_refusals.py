@@ -5,7 +5,6 @@ import gzip
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 
 from eran_driver.errors import InputError
@@ -62,7 +61,7 @@ def test_a_node_that_the_output_does_not_use_is_not_refused():
         (lambda g: g.Elu("x", alpha=-1.0), r"Elu.*parameters \[-1.0\]"),
         (lambda g: g.PRelu("x", [0.0, np.nan, 0.0, 0.0]), "PRelu.*nan"),
         (lambda g: g.Gelu("x", approximate="fast"), "approximate='fast'"),
-        (lambda g: g.Cast(g.Cast("x", to=7), to=1), "Cast.*int64"),
+        (lambda g: g.Div(g.Cast("x", to=7), 2), "Div.*on integers"),
         (lambda g: g.Cast(g.Cast("x", to=10), to=1), "Cast.*float16"),
         (lambda g: g.Reshape("x", [3, -1]), "Reshape.*malformed"),
         (lambda g: g.Gather("x", [4], axis=1), "Gather.*malformed"),
@@ -104,13 +103,6 @@ def test_a_refusal_names_its_node(make, named):
 def test_an_input_past_the_limit_is_refused():
     g = Graph([1, 10**6, 10**6])
     assert "neurons in one layer are past the limit of 8,388,608" in refusal(g.model(g.Relu("x")))
-
-
-def test_a_second_input_is_named():
-    g = Graph([1, 4])
-    source = g.model(g.Add("x", "mask"))
-    source.graph.input.append(onnx.helper.make_tensor_value_info("mask", 1, [1, 4]))
-    assert "2 inputs ('x', 'mask')" in refusal(source)
 
 
 @pytest.mark.parametrize(

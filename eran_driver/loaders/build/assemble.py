@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from elina_ext import graph
-from elina_ext.graph import Floats
-from eran_driver.loaders.build.tensor import Draft, Tensor, arranged, in_order
+from elina_ext.graph import Floats, Indices
+from eran_driver.loaders.build.tensor import Draft, Tensor, arranged, counts_up, in_order
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.model import Layout, Model, Normalisation
 from eran_driver.tail import Tail
@@ -67,6 +67,7 @@ def finish_with_taps(
         layout=layout,
         channels=channels,
         tail=tail,
+        index_inputs=_truncated(nodes),
     )
     model = dataclasses.replace(model, own_normalisation=_normalisation(draft, readers, model))
     return model, _taps(model, places, values)
@@ -150,6 +151,39 @@ def _unbounded_in_float32(grid: graph.Grid) -> graph.Sparse:
         weights=np.ones(prod(grid)),
         drift=graph.Drift(gain=math.inf),
     )
+
+
+def _truncated(nodes: Sequence[graph.Node]) -> Indices | None:
+    """The inputs that are read by Trunc, and by nothing else but on their way there."""
+    if not any(getattr(node, "name", None) == "Trunc" for node in nodes):
+        return None
+    everything = np.arange(graph.sizes(nodes[:1])[0])
+    origins, cut, used = {0: everything}, np.zeros(len(everything), bool), []
+    for place, node in enumerate(nodes):
+        for source in origins.keys() & node.sources:
+            if _copies(node) and place < len(nodes) - 1:
+                assert isinstance(node, graph.Sparse)
+                origins[place] = origins[source][node.columns]
+            elif getattr(node, "name", None) == "Trunc":
+                cut[origins[source]] = True
+            else:
+                used.append(origins[source][_read_by(node, source)])
+    for inputs in used:
+        cut[inputs] = False
+    return np.flatnonzero(cut) if cut.any() else None
+
+
+def _copies(node: graph.Node) -> bool:
+    if not isinstance(node, graph.Sparse) or node.bias is not None or node.weight_error:
+        return False
+    return counts_up(node.starts) and bool((node.weights == 1).all())
+
+
+def _read_by(node: graph.Node, source: int) -> Indices | slice:
+    if isinstance(node, graph.Product):
+        sides = (node.left, node.left_entries), (node.right, node.right_entries)
+        return np.concatenate([entries.ravel() for side, entries in sides if side == source])
+    return node.columns if isinstance(node, graph.Sparse | graph.Max) else slice(None)
 
 
 def _layout_of_shape(shape: tuple[int, ...]) -> tuple[Layout, int | None]:

@@ -189,7 +189,9 @@ Padding = Literal["constant", "reflect", "symmetric", "edge", "wrap"]
 
 def framed(index: Indices, widths: Sequence[tuple[int, int]], mode: Padding) -> Indices:
     """As numpy.pad, where a negative width crops first. A constant fill is `ABSENT`."""
-    pairs = zip(index.shape, widths, strict=True)
+    pairs = list(zip(index.shape, widths, strict=True))
+    if any(size + min(a, 0) + min(b, 0) < 0 < max(a, b) for size, (a, b) in pairs):
+        raise Unsupported("it crops more than a whole axis, and pads its other end")
     index = index[tuple(slice(max(-a, 0), max(size - max(-b, 0), 0)) for size, (a, b) in pairs)]
     grown = [(max(before, 0), max(after, 0)) for before, after in widths]
     if not any(map(any, grown)):

@@ -55,7 +55,7 @@ def matrix_product(a: Tensor, b: Tensor) -> Tensor:
     if not order.index.size * inner:
         raise Unsupported("its result is empty")
     left, right = (
-        x.broadcast_to((*stack, *x.shape[-2:])).index.reshape(prod(stack), *x.shape[-2:])
+        np.broadcast_to(x.index, (*stack, *x.shape[-2:])).reshape(prod(stack), *x.shape[-2:])
         for x in (a, b)
     )
     if a.source == b.source and rows == columns == 1 and np.array_equal(left[:, 0], right[..., 0]):

@@ -6,6 +6,7 @@ from math import inf, prod
 import numpy as np
 
 from eran_driver.loaders import build
+from eran_driver.loaders.build import indices
 from eran_driver.loaders.formulas import Formula
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.onnx import folding
@@ -61,6 +62,9 @@ def _comparison(node: Node) -> Item:
     operands = [node.operand(0), node.operand(1)]
     if node.operator.startswith("Less"):
         operands.reverse()
+    if node.type().kind != "f":  # A threshold between two whole numbers is safe from rounding.
+        half = -0.5 if node.operator.endswith("Equal") else 0.5
+        return _truth(node, node.apply("Greater", node.apply("Sub", *operands), half))
     return _truth(node, node.apply(node.operator.replace("Less", "Greater"), *operands))
 
 
@@ -71,7 +75,9 @@ def _truth(node: Node, found: Item) -> Item:
 
 @TABLE.add("Equal")
 def _equal(node: Node) -> Item:
-    return _truth(node, build.equal(node.value(0), node.value(1)))
+    a, b = node.value(0), node.value(1)
+    real = node.type().kind == "f"
+    return _truth(node, build.equal(a, b) if real else indices.is_zero(build.subtract(a, b)))
 
 
 @TABLE.add("And Or Xor")

@@ -52,10 +52,12 @@ def _gemm(node: Node) -> Item:
 
 
 def _gemm_of_variables(node: Node) -> Tensor:
-    a, b = (
-        node.tensor(place).transpose(*((1, 0) if node.get(flag, 0) else (0, 1)))
-        for place, flag in enumerate(("transA", "transB"))
-    )
+    if len(node.shape(1)) != 2:
+        raise Unsupported(f"its factors have the shapes {node.shape(0)} and {node.shape(1)}")
+    a, b = node.tensor(0), node.tensor(1)
+    if node.get("transA", 0) and a.ndim > 1:
+        a = a.moved(lambda index: index.swapaxes(-1, -2))
+    b = b.transpose(1, 0) if node.get("transB", 0) else b
     alpha, beta = node.get("alpha", 1.0), node.get("beta", 1.0)
     found = build.matmul(a, b)
     found = found if alpha == 1 else build.multiply(found, alpha)

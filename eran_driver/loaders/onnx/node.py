@@ -1,14 +1,16 @@
 """One node, as the code for its operator sees it."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import prod
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from elina_ext.graph import Floats
+from elina_ext.graph import Floats, Indices
 from eran_driver.loaders import build, limits
 from eran_driver.loaders.build import Rounded, Tensor
 from eran_driver.loaders.formulas import Formula, Formulas, Operand
@@ -48,7 +50,26 @@ class Fixed:
         return Rounded(self.array.astype(np.float64), self.error, self.drift)
 
 
-Item = Fixed | Tensor | Formula
+@dataclass(frozen=True, eq=False)
+class Cases:
+    """A value, perhaps of another shape, for each setting of some indices."""
+
+    which: Indices
+    """The case of each setting. The last axis belongs to the first of `Context.indices`."""
+    values: Sequence[Fixed | Tensor | None]
+    """None where a runtime fails."""
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        """That of the most cases."""
+        shapes = Counter(value.shape for value in self.values if value is not None)
+        return max(shapes, key=lambda shape: (prod(shape) > 0, shapes[shape]))
+
+
+Item = Fixed | Tensor | Formula | Cases
+
+MALFORMED = (ValueError, IndexError, TypeError, AttributeError, ArithmeticError)
+"""How numpy and Python answer shapes, axes and attributes that make no sense."""
 
 
 class Hidden(Exception):
@@ -72,6 +93,10 @@ class Context:
     """Stand-ins for what follows a refused node. Their shapes mean nothing."""
     types: dict[Item, np.dtype[Any]] = field(default_factory=dict)
     """Of the values that are computed from the input."""
+    indices: dict[tuple[int, int], int] = field(default_factory=dict)
+    """For each node and neuron that is enumerated, the number of its values."""
+    makers: dict[Item, "Node"] = field(default_factory=dict)
+    """Of the short lists of integers that are computed from indices."""
 
     def type_of(self, item: Item) -> np.dtype[Any]:
         return item.array.dtype if isinstance(item, Fixed) else self.types.get(item, self.dtype)
@@ -110,6 +135,7 @@ class Node:
     def item(self, place: int = 0) -> Fixed | Tensor:
         self.shape(place)
         found = self._input(place)
+        assert not isinstance(found, Cases)
         return self.context.formulas.resolve(found) if isinstance(found, Formula) else found
 
     def varies(self, place: int) -> bool:
@@ -122,6 +148,7 @@ class Node:
     def operand(self, place: int = 0) -> Operand:
         """An input of an elementwise operator. Where all are constant, the first is a tensor."""
         found = self._input(place)
+        assert not isinstance(found, Cases)
         if place == 0 and self.constant:
             return self.tensor()
         return found.for_layer() if isinstance(found, Fixed) else found

@@ -1,6 +1,6 @@
 """Runs a model as its users do."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from elina_ext.graph import Floats
 from eran_driver.loaders.build import Tap
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.onnx import proto
+from eran_driver.loaders.onnx.inputs import Feed
 from eran_driver.loaders.onnx.opsets import STANDARD_DOMAINS
 from eran_driver.loaders.onnx.walk import needed
 from eran_driver.model import Runtime, Trace, Traced
@@ -20,24 +21,33 @@ _OPSETS = (24, 21)
 
 
 def start(
-    model: Any, feed: Any, shape: tuple[int, ...], batch: int, taps: Mapping[str, Tap]
+    model: Any, feeds: Sequence[Feed], batch: int, taps: Mapping[str, Tap], *, indexed: bool
 ) -> tuple[Runtime, list[str]]:
-    """The runtime, and notes on it. A sample is the first of a fixed batch, and the rest is 0."""
-    name, kind = feed.name, proto.dtype(feed.type.tensor_type.elem_type)
-    _trim(model, name, feed.type.tensor_type.elem_type)
+    """The runtime, and notes on it. A sample is the first of a fixed batch, and the rest is 0.
+
+    A model that is `indexed` by its inputs gives NaN where it fails.
+    """
+    doubles = any(feed.dtype == np.float64 for feed in feeds)
+    _trim(model, {feed.name for feed in feeds}, proto.DOUBLE if doubles else proto.FLOAT)
     ends = [output.name for output in model.graph.output]
     for hidden in taps:
         if hidden not in ends:
             model.graph.output.add(name=hidden)
 
     def runner(session: Any) -> Runtime:
+        blanks: dict[str, Any] = {}
+
         def fetch(points: Floats, names: list[str]) -> dict[str, list[Any]]:
             found: dict[str, list[Any]] = {key: [] for key in names}
             for point in points:
-                given = np.zeros((batch, point.size), kind)
-                with np.errstate(all="ignore"):
-                    given[0] = point
-                    values = session.run(list(found), {name: given.reshape(shape)})
+                try:
+                    with np.errstate(all="ignore"):
+                        given = {feed.name: _given(feed, point, batch) for feed in feeds}
+                        values = session.run(list(found), given)
+                except Exception:  # An index out of range: the model has no value there.
+                    if not blanks:
+                        raise
+                    values = [blanks[key] for key in found]
                 for column, value in zip(found.values(), values, strict=True):
                     column.append(np.asarray(value))
             return found
@@ -56,7 +66,9 @@ def start(
                     hidden[tap.node] = tap.neurons([value[0] for value in found[key]])
             return Trace(hidden, joined(found, len(points)))
 
-        fetch(np.zeros((1, int(np.prod(shape)) // batch)), ends)
+        first = fetch(np.zeros((1, feeds[-1].places.stop)), [*ends, *taps] if indexed else ends)
+        if indexed:
+            blanks.update({key: np.full(value.shape, np.nan) for key, (value,) in first.items()})
         return Traced(lambda points: joined(fetch(points, ends), len(points)), trace)
 
     try:
@@ -79,11 +91,18 @@ def start(
     ]
 
 
+def _given(feed: Feed, point: Floats, batch: int) -> Any:
+    values = point[feed.places]
+    given = np.zeros((batch, values.size), feed.dtype)
+    given[0] = values if feed.dtype.kind == "f" else np.rint(values)
+    return given.reshape(feed.shape)
+
+
 def _has_batch_first(theirs: tuple[int, ...], ours: tuple[int, ...], batch: int) -> bool:
     return ours[:1] == (1,) and theirs == (batch, *ours[1:])
 
 
-def _trim(model: Any, feed: str, kind: int) -> None:
+def _trim(model: Any, feeds: set[str], kind: int) -> None:
     """Leaves only what the outputs need, with the weights no longer listed as inputs."""
     graph = model.graph
     nodes, _ = needed(graph.node, [output.name for output in graph.output])
@@ -95,7 +114,7 @@ def _trim(model: Any, feed: str, kind: int) -> None:
         if node.op_type == "Erfc":
             _spell_erfc(graph, node, kind)
     for place in reversed(range(len(graph.input))):
-        if graph.input[place].name != feed:
+        if graph.input[place].name not in feeds:
             del graph.input[place]
     model.ir_version = min(max(model.ir_version, 4), _IR_VERSION)
 

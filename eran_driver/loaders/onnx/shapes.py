@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from eran_driver.loaders import build, limits
+from eran_driver.loaders.build import indices
 from eran_driver.loaders.build.elementwise import framed
 from eran_driver.loaders.limits import Unsupported
-from eran_driver.loaders.onnx import folding, proto
+from eran_driver.loaders.onnx import folding, integers, proto
 from eran_driver.loaders.onnx.node import Fixed, Item, Node, Table
 
 TABLE = Table()
@@ -62,11 +63,14 @@ def _cast(node: Node) -> Item:
     x = _same(node)
     if isinstance(x, Fixed):
         return folding.cast(node, x, kind)
-    if kind not in (np.float32, np.float64):
+    if kind == np.float16:
         raise Unsupported(f"it casts values that depend on the input to the type {kind}")
     if kind == node.type():
         return x
-    found = node.apply("Narrow" if node.type() == np.float64 else "Identity", x)
+    if kind.kind != "f":
+        return integers.cast(node, kind)
+    rounds = node.type() == np.float64 or (node.type().kind != "b" and node.type().itemsize > 2)
+    found = node.apply("Narrow" if rounds and kind == np.float32 else "Identity", node.operand())
     node.context.types[found] = kind
     return found
 
@@ -177,9 +181,11 @@ def _pieces(node: Node, sizes: list[int]) -> list[Item]:
 
 @TABLE.add("Gather", "axis")
 def _gather(node: Node) -> Item:
-    x, places, axis = node.item(), node.fixed(1).array, node.axis(0)
-    node.reserve((*x.shape[:axis], *places.shape, *x.shape[axis + 1 :]))
-    return x.moved(lambda array: array.take(places, axis))
+    x, axis = node.item(), node.axis(0)
+    node.reserve((*x.shape[:axis], *node.shape(1), *x.shape[axis + 1 :]))
+    if integers.is_integer(node, 1):
+        return indices.take(node.value(), node.tensor(1), axis)
+    return x.moved(lambda array: array.take(node.fixed(1).array, axis))
 
 
 @TABLE.add("Concat", "axis")

@@ -11,14 +11,16 @@ from typing import Any
 import numpy as np
 
 from eran_driver.loaders import limits
-from eran_driver.loaders.build import Tensor
+from eran_driver.loaders.build import Tensor, activation
 from eran_driver.loaders.formulas import Formula
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.onnx import (
     arithmetic,
     attention,
     einsum,
+    enumerated,
     folding,
+    integers,
     layers,
     loops,
     ml,
@@ -31,7 +33,16 @@ from eran_driver.loaders.onnx import (
     shapes,
     windows,
 )
-from eran_driver.loaders.onnx.node import Context, Fixed, Hidden, Item, Node, Operator
+from eran_driver.loaders.onnx.node import (
+    MALFORMED,
+    Cases,
+    Context,
+    Fixed,
+    Hidden,
+    Item,
+    Node,
+    Operator,
+)
 from eran_driver.loaders.onnx.opsets import ML_DOMAIN, STANDARD_DOMAINS
 
 OPERATORS = (
@@ -39,6 +50,7 @@ OPERATORS = (
     | layers.TABLE
     | attention.TABLE
     | einsum.TABLE
+    | integers.TABLE
     | normalisation.TABLE
     | shapes.TABLE
     | windows.TABLE
@@ -49,8 +61,6 @@ OPERATORS = (
 )
 
 _NESTING = 32
-_MALFORMED = (ValueError, IndexError, TypeError, AttributeError, ArithmeticError)
-"""How numpy and Python answer shapes, axes and attributes that make no sense."""
 
 Scope = MutableMapping[str, Item | None]
 """None stands for a constant that could not be computed."""
@@ -58,10 +68,14 @@ Scope = MutableMapping[str, Item | None]
 
 def run(node: Node, table: Mapping[str, Operator] = OPERATORS) -> Sequence[Item]:
     """The results of one of the table's operators."""
+    return enumerated.run(node, lambda case: _run_plainly(case, table))
+
+
+def _run_plainly(node: Node, table: Mapping[str, Operator]) -> Sequence[Item]:
     folds = node.constant and node.operator in folding.ELEMENTWISE
     found = folding.elementwise(node) if folds else table[node.operator].run(node)
     results = found if isinstance(found, Sequence) else [found]
-    node.context.inherit_types(node.inputs, results)
+    node.context.inherit_types(node.inputs[node.operator == "Where" :], results)
     return results
 
 
@@ -120,11 +134,15 @@ class Walk:
     @property
     def tensors(self) -> dict[str, Tensor]:
         """After `outputs`: the values of the main graph that are neurons."""
-        return {name: item for name, item in self._scope.items() if isinstance(item, Tensor)}
+        named = ((name, item) for name, item in self._scope.items() if name)
+        return {name: item for name, item in named if isinstance(item, Tensor)}
 
-    def outputs(self, feed: str) -> list[Tensor]:
+    def outputs(self, feeds: Mapping[str, tuple[Tensor, np.dtype[Any]]]) -> list[Tensor]:
         """The graph's outputs. Raises one `Unsupported` that lists every refused node."""
-        self._scope[feed] = self._context.input
+        for name, (x, kind) in feeds.items():
+            x.draft.name = name
+            x = x if kind.kind == "f" else integers.fitting(activation(x, "Round"), kind)
+            self._scope[name], self._context.types[x] = x, kind
         found = self._graph(self._model.graph, self._scope, {})
         tensors = []
         for entry, item in zip(self._model.graph.output, found, strict=True):
@@ -198,9 +216,9 @@ class Walk:
             return self._operator(message, label, inputs, attributes, bodies)
         except Hidden:
             pass
-        except _MALFORMED as error:
+        except MALFORMED as error:
             self._refusals[label] = _cause(error)
-        varying = [item for item in inputs if isinstance(item, Tensor | Formula)]
+        varying = [item for item in inputs if isinstance(item, Tensor | Formula | Cases)]
         if not varying or message.op_type in ("Shape", "Size"):
             return [None] * len(message.output)
         for item in varying:
@@ -266,10 +284,12 @@ class Walk:
         self._values += sum(prod(item.shape) for item in results)
         return results
 
-    def _resolved(self, item: Tensor | Formula) -> Tensor:
+    def _resolved(self, item: Tensor | Formula | Cases) -> Tensor:
+        if isinstance(item, Cases):
+            return enumerated.settled(self._context, item)
         try:
             return self._context.formulas.resolve(item)
-        except _MALFORMED as error:
+        except MALFORMED as error:
             assert isinstance(item, Formula)
             self._refusals[item.label] = _cause(error)
         return self._stand_in()
