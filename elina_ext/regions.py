@@ -32,6 +32,21 @@ class Region:
         return cls(lib.el_region_new_box, len(lower), *ends, _marks(whole, len(lower)))
 
     @classmethod
+    def ball(
+        cls,
+        lower: ArrayLike,
+        upper: ArrayLike,
+        norm: int,
+        centre: tuple[ArrayLike, ArrayLike],
+        radii: ArrayLike,
+    ) -> Self:
+        """The points of a box whose distances from the box `centre`, in radii, have a norm <= 1."""
+        lower = floats(lower, -1)
+        ends = pointer(lower), pointer(floats(upper, len(lower)))
+        parts = [pointer(floats(part, len(lower))) for part in (*centre, radii)]
+        return cls(lib.el_region_new_ball, len(lower), *ends, (norm, *parts))
+
+    @classmethod
     def polytope(
         cls,
         lower: ArrayLike,

@@ -124,6 +124,16 @@ el_status el_region_new_box(size_t inputs, const double *lower, const double *up
 el_status el_region_new_zonotope(size_t inputs, size_t symbols, const double *centre,
                                  const double *generators, const double *slack,
                                  el_region **region);
+/* For each input, d is its distance from [least[i], most[i]] in units of radii[i]. A point of the
+ * ball keeps the sum of d^norm at most 1, where `norm` is 1 or 2. A radius of 0 allows no distance.
+ */
+typedef struct {
+    int norm;
+    const double *least, *most, *radii;
+} el_ball;
+/* The points of a box that lie in the ball. Ends may be infinite. There has to be such a point. */
+el_status el_region_new_ball(size_t inputs, const double *lower, const double *upper, el_ball ball,
+                             el_region **region);
 /* Constraint k keeps the sum of weights[t] * input[columns[t]] between least[k] and most[k], for
  * starts[k] <= t < starts[k + 1]. It has a term at least, and its columns ascend. Either end may be
  * infinite. Bounds are tightest where the largest weight of each is about 1. */

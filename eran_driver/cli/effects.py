@@ -9,6 +9,7 @@ from eran_driver.verify.settings import searches
 _OF_SOME_MODES = (
     "dataset data subset from_test num_tests epsilon epsfile feature_radii target quant_step "
     "normalized_region data_scale certified_radius input_box output_constraints zonotope "
+    "lp_norm threshold tolerance "
     "specnumber attack complete seed save_counterexamples draw_counterexamples"
 )
 _EXPONENTIAL_UNITS = {"Elu", "Selu", "Celu"}

@@ -173,11 +173,30 @@ def _samples(parser: argparse.ArgumentParser) -> None:
         type=radius,
         default=0,
         metavar="R",
-        help="L-infinity radius, such as 0.01 or 2/255 (default: 0)",
+        help="the radius, such as 0.01 or 2/255 (default: 0)",
+    )
+    add(
+        "--lp_norm",
+        choices=("inf", "2", "1"),
+        default="inf",
+        help="the norm that measures the radius (default: inf, a box)",
     )
     add("--epsfile", metavar="FILE", help="a radius for each row")
     add("--feature_radii", metavar="FILE", help="a radius for each input; 0 fixes it")
     add("--target", metavar="FILE", help="for each row, the one class that its label must beat")
+    add(
+        "--threshold",
+        type=finite,
+        metavar="T",
+        help="a network with one output says class 1 above T (default: 0.5 after a sigmoid, "
+        "else 0)",
+    )
+    add(
+        "--tolerance",
+        type=radius,
+        metavar="T",
+        help="regression: every output must stay within T of its value at the sample",
+    )
     add(
         "--normalized_region",
         type=boolean,

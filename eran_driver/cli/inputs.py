@@ -68,7 +68,7 @@ def listed(numbers: Iterable[Number]) -> str:
     return np.array2string(values, threshold=_MOST_SHOWN, max_line_width=1000)
 
 
-def load(flags: Namespace, inputs: int, *, defaults: bool) -> Loaded:
+def load(flags: Namespace, inputs: int | None, *, defaults: bool) -> Loaded:
     """`defaults` says whether the file's and the dataset's usual normalisation may apply."""
     path, output = resolve_network(flags.netname), flags.output_name
     if output is None and defaults and flags.dataset == "acasxu" and path.suffix.lower() == ".nnet":

@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from eran_driver.cli.inputs import Loaded
+from eran_driver.cli.inputs import Loaded, load
 from eran_driver.errors import InputError
 from eran_driver.samples.lookup import dataset_samples
 from eran_driver.samples.reading import read_samples
@@ -14,15 +14,26 @@ from eran_driver.samples.regions import Ends
 from eran_driver.samples.samples import Samples
 from eran_driver.specs.numbers import enclose_all
 from eran_driver.verify import prepare
+from eran_driver.verify.claims import claim_of
 from eran_driver.verify.robustness import Neighbourhoods, Quantiser
 
 
-def samples_of(flags: Namespace) -> tuple[Samples, bool]:
-    """The samples as their file has them, and whether that is the short set of 100."""
+def samples_and_model(flags: Namespace) -> tuple[Samples, bool, Loaded]:
+    """The samples as their file has them, whether that is the short set of 100, and the model."""
+    if flags.tolerance is not None and flags.data is not None:
+        # Only the model's size tells whether a table for regression has a column of targets.
+        loaded = load(flags, None, defaults=True)
+        return *samples_of(flags, loaded.plain.inputs), loaded
+    read, short = samples_of(flags)
+    return read, short, load(flags, read.values.shape[1], defaults=True)
+
+
+def samples_of(flags: Namespace, unlabelled: int | None = None) -> tuple[Samples, bool]:
     which = {"first": flags.from_test, "count": flags.num_tests, "scale": flags.data_scale}
     if flags.data is None:
         return dataset_samples(flags.dataset, flags.subset, **which)
-    return read_samples(flags.data, **which, images=flags.dataset not in (None, "acasxu")), False
+    images = flags.dataset not in (None, "acasxu")
+    return read_samples(flags.data, **which, images=images, unlabelled=unlabelled), False
 
 
 def question(
@@ -30,11 +41,13 @@ def question(
 ) -> tuple[Neighbourhoods, Fraction | Sequence[Fraction]]:
     """What to prove, and within which radius or radii. Adds sentences for the summary."""
     plain = loaded.plain
-    samples, numbering = prepare.labelled(prepare.arranged(read, plain, flags.dataset), plain)
+    samples, numbering = prepare.arranged(read, plain, flags.dataset), ""
+    if flags.tolerance is None:
+        samples, numbering = prepare.labelled(samples, plain)
     if samples.label_column is not None:
-        notes.append(f"The labels are in {samples.label_column}.")
-    if numbering:
-        notes.append(numbering)
+        held = "The labels are in" if flags.tolerance is None else "No use is made of"
+        notes.append(f"{held} {samples.label_column}.")
+    notes += filter(None, [numbering, claim_of(plain, flags.threshold, flags.tolerance).note])
 
     radius, targets, feature_radii = flags.epsilon, None, None
     if flags.epsfile is not None or flags.target is not None:
@@ -62,7 +75,11 @@ def question(
         notes.append(f"Sample values are {taken}; the radius applies after normalising, unclipped.")
     if flags.quant_step is not None:
         quantiser = Quantiser(flags.quant_step, *prepare.per_input(plain, loaded.normalisation))
-    return Neighbourhoods(samples, targets, scale, quantiser, feature_radii), radius
+    norm = None if flags.lp_norm == "inf" else int(flags.lp_norm)
+    if norm is not None:
+        notes.append(f"The regions are L{norm} balls.")
+    region = scale, quantiser, feature_radii, norm
+    return Neighbourhoods(samples, targets, *region, flags.threshold, flags.tolerance), radius
 
 
 def _feature_radii(flags: Namespace, read: Samples, loaded: Loaded) -> Ends:

@@ -12,6 +12,7 @@ from eran_driver.cli.mode import SEARCH_FLAGS, Mode
 from eran_driver.cli.output import Output
 from eran_driver.errors import InputError
 from eran_driver.verify import prepare
+from eran_driver.verify.claims import class_count
 from eran_driver.verify.radius import certified_radii
 from eran_driver.verify.result import Result
 from eran_driver.verify.robustness import verify_samples
@@ -19,7 +20,7 @@ from eran_driver.verify.schedule import Results
 
 _USES = (
     "dataset data from_test num_tests epsilon feature_radii target quant_step normalized_region "
-    f"data_scale certified_radius {SEARCH_FLAGS}"
+    f"data_scale certified_radius lp_norm threshold tolerance {SEARCH_FLAGS}"
 )
 _JUDGE_ACCURACY_AFTER = 100
 _FEWEST_TO_JUDGE = 5
@@ -37,9 +38,9 @@ class Robustness(Mode):
         super().__init__(flags, uses)
         if flags.results_file is not None:
             raise InputError("--results_file is for one specification; for samples, use --json")
-        read, self._short = sample_inputs.samples_of(flags)
+        read, self._short, self.loaded = sample_inputs.samples_and_model(flags)
         self.total, self.first, self.settings = len(read), read.first, inputs.settings_of(flags)
-        self.loaded = loaded = inputs.load(flags, read.values.shape[1], defaults=True)
+        loaded = self.loaded
         self._asked, self._radius = sample_inputs.question(flags, read, loaded, self.notes)
         self._model = loaded.plain if self._asked.quantiser else loaded.normalised()
         self._asked.check(self._model)
@@ -85,11 +86,15 @@ class Robustness(Mode):
     def _verdict(self, result: Result) -> str:
         if result.verdict == "misclassified":
             return "not considered, incorrectly classified"
+        if result.label is None:
+            words = {"verified": "Verified", "unsafe": "Verified unsafe"}
+            return words.get(result.verdict, "Failed")
         if result.verdict == "verified":
             how = " as Safe using MILP" if result.method == "branching" else ""
             return f"Verified{how} {result.label}"
         if (outputs := result.counterexample_outputs) is not None:
-            rival = max(result.unproved, key=lambda other: outputs[other])
+            rivals = result.unproved
+            rival = max(rivals, key=lambda other: outputs[other]) if rivals[1:] else rivals[0]
             return f"Verified unsafe against label  {rival} correct label  {result.label}"
         return "Failed with MILP" if self.settings.complete else "Failed"
 
@@ -102,7 +107,7 @@ class Robustness(Mode):
         return f"analysis precision  {self.verdicts['verified']} /  {self._correct}"
 
     def _judge_accuracy(self, output: Output) -> None:
-        seen, chance = self.verdicts.total(), 1 / self._model.outputs
+        seen, chance = self.verdicts.total(), 1 / class_count(self._model)
         accuracy, count = (
             self._correct / seen,
             f"{self._correct} of {seen} samples are classified correctly",
@@ -148,4 +153,5 @@ class CertifiedRadius(Robustness):
 
     def last_line(self, *, overdue: bool = False) -> str | None:
         mean = self._proved / max(self._correct, 1)
-        return f"mean proved radius {mean:.4g} over {self._correct} correctly classified"
+        which = "correctly classified" if self.flags.tolerance is None else "samples"
+        return f"mean proved radius {mean:.4g} over {self._correct} {which}"

@@ -29,7 +29,7 @@ class Columns:
     width: int
     header: tuple[str, ...]
     """A name for each column, or none."""
-    label: int
+    label: int | None
     text_labels: bool
     indices: int
     """So many leading columns only name the row."""
@@ -38,7 +38,14 @@ class Columns:
     @property
     def ignored(self) -> list[int]:
         """The columns that are not a sample's values."""
-        return sorted({*range(self.indices), self.label})
+        return [*range(self.indices), *([] if self.label is None else [self.label])]
+
+    @property
+    def label_name(self) -> str | None:
+        """For the summary, unless the label's place is the usual one."""
+        if self.label is None or not (self.header or self.label):
+            return None
+        return self.name(self.label)
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -57,7 +64,8 @@ def names_pixels(features: tuple[str, ...]) -> bool:
     return all(_PIXEL.fullmatch(name.lower()) for name in features)
 
 
-def columns_of(head: list[Line], path: str) -> Columns:
+def columns_of(head: list[Line], path: str, unlabelled: int | None = None) -> Columns:
+    """`unlabelled` is the size of a sample, if the table need not have labels."""
     separator = _separator([line for _, line in head if not COMMENT.match(line)])
     start = _first_sample(head, separator, path)
     rows = [cells(line, separator) for _, line in head[start:] if not COMMENT.match(line)]
@@ -75,13 +83,21 @@ def columns_of(head: list[Line], path: str) -> Columns:
     labelled = named is not None or len(texts) > 1
     if not indices and 0 in texts and named != 0 and labelled and len({*body[0]}) == len(body[0]):
         indices = 1
-    if width - indices < 2:
+    if named is None and width - indices == unlabelled:
+        label = None
+    elif width - indices < 2:
         raise InputError(
             f"{where}: expected a label and then the sample's values, separated by commas"
         )
-    label = _likely_label(body, indices, texts, bool(header)) if named is None else named
+    elif named is None and header and width - indices - 1 == unlabelled and not texts:
+        raise InputError(
+            f"{where}: has one column more than the network's {unlabelled} inputs; drop the one "
+            "that the network predicts, or name it `target`"
+        )
+    else:
+        label = _likely_label(body, indices, texts, bool(header)) if named is None else named
     booleans = [at for at in booleans if at >= indices and at != label]
-    as_text = _holds_text(body[label])
+    as_text = label is not None and _holds_text(body[label])
     found = Columns(start, separator, width, header, label, as_text, indices, tuple(booleans))
     for at in texts:
         if at not in found.ignored:

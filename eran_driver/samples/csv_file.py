@@ -24,23 +24,28 @@ _WIDE_LINE, _HEAD_WIDE_LINES = 1000, 6
 
 
 class Table:
-    def __init__(self, lines: Iterator[Line], path: str) -> None:
+    def __init__(self, lines: Iterator[Line], path: str, unlabelled: int | None) -> None:
         head = _head(lines)
-        self.columns = columns = columns_of(head, path)
+        self.columns = columns = columns_of(head, path, unlabelled)
         self.names: dict[str, int] = {}
         """The text labels met so far, each with the number that stands for it in a block."""
         self._path, self._lines = path, itertools.chain(head[columns.start :], lines)
         self._converters: dict[Any, Callable[[str], int]] = {
             **dict.fromkeys(range(columns.indices), lambda _: 0),
             **dict.fromkeys(columns.booleans, _boolean),
-            **({columns.label: self._number_of} if columns.text_labels else {}),
         }
+        self._label = columns.label if unlabelled is None else None
+        if self._label is not None and columns.text_labels:
+            self._converters[self._label] = self._number_of
+        elif unlabelled is not None:
+            self._converters |= dict.fromkeys(columns.ignored, lambda _: 0)
 
     def blocks(self) -> Iterator[tuple[NDArray[Any], NDArray[Any]]]:
         """The labels and values of successive rows: uint8 where all are written as such."""
         for block in _blocks(self._lines):
             table = self._parse(block)
-            yield table[:, self.columns.label].copy(), np.delete(table, self.columns.ignored, 1)
+            labels = np.zeros(len(table)) if self._label is None else table[:, self._label].copy()
+            yield labels, np.delete(table, self.columns.ignored, 1)
 
     def _number_of(self, cell: str) -> int:
         name = cell.strip().strip('"').strip()
@@ -99,9 +104,9 @@ class Table:
 
 
 @contextlib.contextmanager
-def open_table(path: str | Path) -> Iterator[Table]:
+def open_table(path: str | Path, unlabelled: int | None = None) -> Iterator[Table]:
     with opened(path) as file:
-        yield Table(filled(_lines(io.TextIOWrapper(file, ENCODING), path)), str(path))
+        yield Table(filled(_lines(io.TextIOWrapper(file, ENCODING), path)), str(path), unlabelled)
 
 
 def _head(lines: Iterator[Line]) -> list[Line]:

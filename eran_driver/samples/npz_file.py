@@ -21,11 +21,15 @@ _NAMES = (
 )
 
 
-def read_npz(path: str | Path) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The samples and their labels."""
+def read_npz(path: str | Path, *, labelled: bool = True) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The samples and their labels, which are zeros unless it is to be `labelled`."""
     with opened(path) as file:
         try:
             with zipfile.ZipFile(file) as archive:
+                if not labelled:
+                    members = archive.infolist()
+                    values = _array(archive, (members if len(members) == 1 else _pair(archive))[0])
+                    return values, np.zeros(len(values))
                 values, labels = (_array(archive, member) for member in _pair(archive))
         except (ValueError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(

@@ -29,11 +29,13 @@ def read_samples(
     count: int | None = None,
     scale: Scale = "auto",
     images: bool = True,
+    unlabelled: int | None = None,
 ) -> Samples:
     """`count` rows from row `first`, or as many as there are. The name gives the format.
 
     Unless the caller knows that they are `images`, whole numbers are taken for pixels only where
-    the file itself shows that they are.
+    the file itself shows that they are. `unlabelled` is the size of a sample where no label is
+    needed: then the file may lack them, or hold any numbers in their place, and each is read as 0.
     """
     if first < 0 or (count is not None and count < 0):
         raise InputError("--from_test and --num_tests cannot be negative")
@@ -44,11 +46,12 @@ def read_samples(
     if name.endswith(".npz"):
         from eran_driver.samples.npz_file import read_npz  # zipfile is slow to import
 
-        return _from_arrays(*read_npz(path), str(path), rows, scale, images)
+        arrays = read_npz(path, labelled=unlabelled is None)
+        return _from_arrays(*arrays, str(path), rows, scale, images)
     if re.search(r"(ubyte|[-_.]idx\d?(-\w+)?)$", name):
         arrays = read_idx(path), read_idx(labels_beside(path))
         return _from_arrays(*arrays, str(path), rows, scale, images=True)
-    with open_table(path) as table:
+    with open_table(path, unlabelled) as table:
         return _from_table(table, str(path), rows, scale, images)
 
 
@@ -116,7 +119,7 @@ def _from_table(table: Table, source: str, rows: slice, scale: Scale, images: bo
         source=source,
         total=survey.rows,
         features=columns.features,
-        label_column=columns.name(columns.label) if columns.header or columns.label else None,
+        label_column=columns.label_name,
         class_names=names,
     )
 

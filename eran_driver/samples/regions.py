@@ -1,4 +1,4 @@
-"""The L-infinity regions around samples. Needs rounding to nearest, as Python itself does."""
+"""The regions around samples. Needs rounding to nearest, as Python itself does."""
 
 import functools
 import math
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from eran_driver.errors import InputError
 from eran_driver.samples.samples import Samples
-from eran_driver.specs.form import Box, Floats
+from eran_driver.specs.form import Ball, Box, Floats
 from eran_driver.specs.numbers import enclose, enclose_all
 
 Radius = Fraction | float
@@ -33,23 +33,35 @@ def around(
     `weights` encloses a further factor for each input.
     """
     clip = samples.clipped if clip is None else clip
-    radii = _radii(radius, len(samples))
-    if weights is not None:
-        radii = _weighted(radii, weights)
-    if scale is not None:
-        radii = _scaled(radii, np.abs(np.asarray(scale, dtype=np.float64)).ravel())
-    if not (samples.pixels and samples.values.dtype == np.uint8):
+    radii = _each_radius(len(samples), radius, scale, weights)
+    if not _has_levels(samples) or radii[0].shape[1] > 1:
         return Box(*_box(_centres(samples), radii, clip))
 
-    levels = samples.values.astype(np.intp)
-    if radii[0].shape[1] > 1:
-        below, above = _pixel_levels()
-        return Box(*_box((below[levels], above[levels]), radii, clip))
     # A pixel has 256 levels, so each radius needs only that many intervals.
+    levels = samples.values.astype(np.intp)
     tables = _box(_pixel_levels(), radii, clip)
     if len(radii[0]) > 1:
         levels += 256 * np.arange(len(samples))[:, None]
     return Box(*(table.take(levels, mode="clip") for table in tables))
+
+
+def balls(
+    samples: Samples,
+    norm: int,
+    radius: Radius | Sequence[Radius] | Floats,
+    *,
+    clip: bool | None = None,
+    scale: ArrayLike | None = None,
+    weights: Ends | None = None,
+) -> Ball:
+    """The batch of L1 or L2 balls inside those boxes."""
+    box = around(samples, radius, clip=clip, scale=scale, weights=weights)
+    radii = _each_radius(len(samples), radius, scale, weights)
+    if not np.isfinite(radii[1]).all():
+        raise InputError("the region overflows a 64-bit float; use a smaller radius")
+    below, above = (np.broadcast_to(end, box.lower.shape) for end in radii)
+    least, most = (end.clip(box.lower, box.upper) for end in _centres(samples))
+    return Ball(norm, box, (least, most), (below, above))
 
 
 def quantise(box: Box, step: Radius, mean: ArrayLike = 0.0, std: ArrayLike = 1.0) -> Box:
@@ -69,6 +81,20 @@ def quantise(box: Box, step: Radius, mean: ArrayLike = 0.0, std: ArrayLike = 1.0
 
     sides = (box.lower, -1), (box.upper, 1), (box.inner_lower, 1), (box.inner_upper, -1)
     return Box(*(level(end, side) for end, side in sides))
+
+
+def _each_radius(
+    count: int,
+    radius: Radius | Sequence[Radius] | Floats,
+    scale: ArrayLike | None,
+    weights: Ends | None,
+) -> Ends:
+    radii = _radii(radius, count)
+    if weights is not None:
+        radii = _weighted(radii, weights)
+    if scale is not None:
+        radii = _scaled(radii, np.abs(np.asarray(scale, dtype=np.float64)).ravel())
+    return radii
 
 
 def _radii(radius: Radius | Sequence[Radius] | Floats, count: int) -> Ends:
@@ -108,7 +134,14 @@ def _pixel_levels() -> Ends:
     return below, above
 
 
+def _has_levels(samples: Samples) -> bool:
+    return samples.pixels and samples.values.dtype == np.uint8
+
+
 def _centres(samples: Samples) -> Ends:
+    if _has_levels(samples):
+        below, above = _pixel_levels()
+        return below.take(samples.values), above.take(samples.values)
     below = above = samples.values.astype(np.float64)
     if samples.decimal:
         below, above = np.nextafter(below, -np.inf), np.nextafter(above, np.inf)

@@ -90,6 +90,36 @@ class Zonotope:
     """If it comes from a file: for each input, the true centre and coefficients."""
 
 
+@dataclass(frozen=True)
+class Ball:
+    """The points x of a box at which (x - centre) / radii has a norm of at most 1.
+
+    A radius of 0 fixes its input. The box holds the centre, and lies within a radius of it.
+    Leading axes, if any, make it a batch.
+    """
+
+    norm: int
+    """1 or 2."""
+    box: Box
+    centre: tuple[Floats, Floats]
+    radii: tuple[Floats, Floats]
+    """Each pair holds floats below and above the true numbers."""
+
+    def __getitem__(self, which: int) -> "Ball":
+        centre, radii = ((below[which], above[which]) for below, above in (self.centre, self.radii))
+        return Ball(self.norm, self.box[which], centre, radii)
+
+    def holds(self, lower: Floats, upper: Floats) -> bool:
+        """True only if the ball holds each point between these, with the fixed inputs put right."""
+        free = self.radii[1] > 0
+        with np.errstate(all="ignore"):
+            furthest = np.maximum(upper - self.centre[0], self.centre[1] - lower)
+            moved = free & (furthest > 0)
+            total = ((furthest[moved] / self.radii[0][moved]) ** self.norm).sum()
+        # A term is rounded at most five times before the sum, and underflow costs far less.
+        return bool(total * (1 + (len(free) + 8) * 2.0**-52) <= 1)
+
+
 class Inequality(NamedTuple):
     """The sum of terms[i] * x[i] is at most `bound` or, if strict, below it."""
 

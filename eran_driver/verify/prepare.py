@@ -10,6 +10,7 @@ from eran_driver.model import Model, Normalisation, Number
 from eran_driver.samples.labels import numbered
 from eran_driver.samples.order import arrange
 from eran_driver.samples.samples import Samples
+from eran_driver.verify.claims import class_count
 
 
 def _decimals(mean: str, std: str) -> Normalisation:
@@ -68,7 +69,7 @@ def radius_scale(model: Model, rule: Normalisation) -> Floats:
 
 def labelled(samples: Samples, model: Model) -> tuple[Samples, str]:
     """The samples with the model's class numbers, and a sentence if that took any mapping."""
-    return numbered(samples, model.outputs, model.classes)
+    return numbered(samples, class_count(model), model.classes)
 
 
 def arranged(samples: Samples, model: Model, dataset: str | None) -> Samples:

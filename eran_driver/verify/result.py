@@ -26,7 +26,8 @@ class Result:
     """What decided a verified or unsafe query."""
     timed_out: bool = False
     unproved: tuple[int, ...] = ()
-    """What the first pass left open: rival classes, or clauses by position."""
+    """What the first pass left open: rival classes, outputs under a tolerance, or clauses by
+    position."""
     counterexample: Floats | None = None
     """Flat, in the order of the network's input, before normalisation."""
     counterexample_outputs: Floats | None = None

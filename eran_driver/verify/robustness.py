@@ -1,9 +1,10 @@
-"""Robustness around labelled samples: each keeps its class within a radius."""
+"""Robustness around labelled samples: what is claimed of each holds within a radius."""
 
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -11,13 +12,16 @@ from elina_ext.core import Options, Stopped
 from elina_ext.graph import Floats, Indices
 from eran_driver.errors import InputError
 from eran_driver.model import Model
-from eran_driver.samples.regions import Ends, Radius, around, quantise
+from eran_driver.samples.regions import Ends, Radius, around, balls, quantise
 from eran_driver.samples.samples import Samples
-from eran_driver.specs.form import Box, Property, rivals
+from eran_driver.specs.form import Bools, Box, Property
+from eran_driver.verify.claims import Claim, LabelWins, claim_of, class_count
+from eran_driver.verify.enclose import Enclosure, enclose, engine_options
 from eran_driver.verify.queries import Job, Queries
+from eran_driver.verify.regions import nothing_to_prove
 from eran_driver.verify.result import Result
 from eran_driver.verify.schedule import Results, scheduled
-from eran_driver.verify.sets import BoxSet, InputSet
+from eran_driver.verify.sets import BallSet, BoxSet, InputSet
 from eran_driver.verify.settings import Settings, budget
 
 _LEAST_CLASSIFYING_SECONDS = 0.25
@@ -40,6 +44,20 @@ class Quantiser:
 
 
 @dataclass(frozen=True)
+class Classified:
+    """What the network makes of some samples, in plain arithmetic."""
+
+    outputs: Floats
+    predicted: Indices | None = None
+    finite: Bools | None = None
+
+    def wrong(self, labels: Indices) -> Bools:
+        if self.predicted is None:
+            return np.zeros(len(labels), bool)
+        return np.asarray((self.predicted != labels) & self.finite)
+
+
+@dataclass(frozen=True)
 class Neighbourhoods:
     """Samples in the order of the model's input, and what to prove around each."""
 
@@ -51,82 +69,116 @@ class Neighbourhoods:
     quantiser: Quantiser | None = None
     feature_radii: Ends | None = None
     """If set, the radius of a query is a multiple of these, one for each input."""
+    norm: int | None = None
+    """1 or 2 for a ball, and None for a box."""
+    threshold: Fraction | None = None
+    tolerance: Fraction | None = None
+    """With a tolerance, the labels mean nothing."""
 
     def __getitem__(self, which: slice | Indices) -> "Neighbourhoods":
         targets = None if self.targets is None else self.targets[which]
         return replace(self, samples=self.samples[which], targets=targets)
 
     def check(self, model: Model) -> None:
-        """Refuses, before any work, a label or a target that the network does not have."""
+        """Refuses, before any work, a question that does not fit the network."""
         samples = self.samples
         if samples.values.shape[1] != model.inputs:
             raise InputError(
                 f"{samples.source}: each sample has {samples.values.shape[1]} values, "
                 f"but the network takes {model.inputs}"
             )
-        Property.label_wins([], model.outputs)
+        if not isinstance(self.claim(model), LabelWins) and self.targets is not None:
+            raise InputError("a target is for a classifier with several outputs; drop it")
+        if self.norm is not None and self.quantiser is not None:
+            raise InputError("--quant_step rounds a box, and no ball; drop it or --lp_norm")
+        count = class_count(model)
         for role, classes in (("label", samples.labels), ("target", self.targets)):
-            if classes is None:
+            if classes is None or self.tolerance is not None:
                 continue
-            for row in np.flatnonzero((classes < 0) | (classes >= model.outputs))[:1]:
+            for row in np.flatnonzero((classes < 0) | (classes >= count))[:1]:
                 raise InputError(
                     f"{samples.source}: the {role} of sample {samples.first + row} is "
-                    f"{classes[row]}, but the network's classes are 0 to {model.outputs - 1}"
+                    f"{classes[row]}, but the network's classes are 0 to {count - 1}"
                 )
 
     def points(self) -> Floats:
         points, rule = self.samples.points(), self.quantiser
         return np.rint((points - rule.mean) / rule.std / float(rule.step)) if rule else points
 
+    @property
+    def _shape(self) -> dict[str, Any]:
+        clip = None if self.radius_scale is None else False
+        return {"clip": clip, "scale": self.radius_scale, "weights": self.feature_radii}
+
     def boxes(self, radius: Radius | Sequence[Radius]) -> Box:
-        clip, scale = None if self.radius_scale is None else False, self.radius_scale
-        boxes = around(self.samples, radius, clip=clip, scale=scale, weights=self.feature_radii)
+        boxes = around(self.samples, radius, **self._shape)
         return boxes if self.quantiser is None else self.quantiser.levels(boxes)
 
     def sets(self, model: Model, radius: Radius | Sequence[Radius]) -> Sequence[InputSet]:
+        if self.norm is None:
+            return self._box_sets(model, radius)
+        each = balls(self.samples, self.norm, radius, **self._shape)
+        return [BallSet(each[at], model) for at in range(len(self.samples))]
+
+    def _box_sets(self, model: Model, radius: Radius | Sequence[Radius]) -> list[BoxSet]:
         boxes, levels = self.boxes(radius), self.quantiser is not None
         return [BoxSet(boxes[at], model, levels=levels) for at in range(len(self.samples))]
 
-    def queries(self, job: Job, radius: Radius | Sequence[Radius], spent: float = 0.0) -> Queries:
-        wanted = Property.label_wins(self.samples.labels, job.model.outputs, self.targets)
-        return Queries(job, self.sets(job.model, radius), wanted, spent)
+    def claim(self, model: Model) -> Claim:
+        return claim_of(model, self.threshold, self.tolerance)
 
-    def _logits(self, job: Job) -> Floats:
-        """NaN if the time runs out, and then no sample counts as misclassified."""
-        allowed = max(budget(job.settings) * len(self.samples), _LEAST_CLASSIFYING_SECONDS)
-        options = Options(precision="float64", threads=job.threads, stop=job.run.stop(allowed))
+    def wanted(self, model: Model, options: Options) -> Property:
+        """The batch of properties. A tolerance takes a pass over the samples to state."""
+
+        def ranges() -> tuple[Floats, Floats]:
+            points = [one.region for one in self._box_sets(model, 0.0)]
+            nothing = Property.stack([nothing_to_prove(model.outputs)] * len(points))
+            exact = replace(options, method="backward", precision="float64")
+            try:
+                found = enclose(model, points, nothing, exact)
+            except Stopped:
+                found = Enclosure.of_nothing(nothing)
+            return found.lower, found.upper
+
+        return self.claim(model).wanted(self.samples.labels, self.targets, ranges)
+
+    def classify(self, model: Model, options: Options) -> Classified:
+        """If the time runs out, the outputs are NaN and no sample counts as misclassified."""
         try:
-            return job.model.network.evaluate(self.points(), options)
+            logits = model.network.evaluate(self.points(), replace(options, precision="float64"))
         except Stopped:
-            if job.run.cancelled:
-                raise
-            return np.full((len(self.samples), job.model.outputs), np.nan)
+            return Classified(np.full((len(self.samples), model.outputs), np.nan))
+        outputs = logits if model.tail is None else model.tail.apply(logits)
+        # Softmax keeps the order within one group, and the logits keep it without underflow.
+        ordered = model.tail is None or (len(model.tail.groups) == 1 and model.outputs > 1)
+        predicted = self.claim(model).predicted(logits if ordered else outputs)
+        return Classified(outputs, predicted, np.isfinite(logits).all(axis=1))
 
     def decide(self, job: Job, radius: Radius | Sequence[Radius]) -> list[Result]:
         """The results of all these samples, as one batch."""
         labels, model, started = self.samples.labels, job.model, time.monotonic()
-        logits = self._logits(job)
-        outputs = logits if model.tail is None else model.tail.apply(logits)
-        # Softmax keeps the order within one group, and the logits keep it without underflow.
-        predicted = (outputs if model.tail and len(model.tail.groups) > 1 else logits).argmax(1)
-        wrong = (predicted != labels) & np.isfinite(logits).all(axis=1)
+        allowed = max(budget(job.settings) * len(labels), _LEAST_CLASSIFYING_SECONDS)
+        options = replace(engine_options(job.settings, job.threads), stop=job.run.stop(allowed))
+        seen, wanted = self.classify(model, options), self.wanted(model, options)
+        wrong = seen.wrong(labels)
 
-        queries = self.queries(job, radius, time.monotonic() - started)
+        queries = Queries(job, self.sets(model, radius), wanted, time.monotonic() - started)
         queries.pending &= ~wrong
         for _ in queries.stages(long_attack=False):
             pass
 
-        others = rivals(labels, model.outputs) if self.targets is None else self.targets[:, None]
-        results = []
+        subjects, results = self.claim(model).subjects(labels, self.targets), []
         for row, label in enumerate(labels.tolist()):
-            fields = queries.fields(row)
-            fields["unproved"] = tuple(others[row, list(fields["unproved"])].tolist())
+            fields = queries.fields(row) | {"outputs": seen.outputs[row]}
+            unproved = subjects[row, list(fields["unproved"])].tolist()
+            fields["unproved"] = tuple(sorted(set(unproved)))
             if wrong[row]:
                 fields.update(verdict="misclassified", method=None, timed_out=False)
-            late = np.isnan(logits[row]).all()
-            known = {"label": label, "predicted": None if late else int(predicted[row])}
-            known["outputs"] = outputs[row]
-            results.append(Result(index=self.samples.first + row, **known, **fields))
+            if self.tolerance is None:
+                fields["label"] = label
+            if seen.predicted is not None:
+                fields["predicted"] = int(seen.predicted[row])
+            results.append(Result(index=self.samples.first + row, **fields))
         return results
 
 

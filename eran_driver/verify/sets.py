@@ -9,12 +9,15 @@ import numpy as np
 
 from elina_ext.graph import Floats
 from elina_ext.regions import Region
+from eran_driver.errors import InputError
 from eran_driver.model import Model
-from eran_driver.specs.form import Box, Polytope, Zonotope
+from eran_driver.specs.form import Ball, Box, Polytope, Zonotope
 from eran_driver.specs.numbers import enclose
 
 _FAR = 100.0
 """An attack looks this far into an unbounded side, in units of the other end's size, or of 1."""
+_SHRINKS = (1, 1 - 2.0**-20, 1 - 2.0**-15, 1 - 2.0**-10, 1 - 2.0**-5, 0.5)
+"""A point on a ball's surface is drawn in by each in turn, until rounding leaves it inside."""
 
 
 @dataclass(frozen=True)
@@ -138,12 +141,51 @@ class ZonotopeSet:
         return Witness(point, self.region.part(noise, noise), noise)
 
 
+def _refuse_indices(model: Model, what: str) -> None:
+    if model.index_inputs is not None:
+        raise InputError(f"the network reads some inputs as indices, so it takes no {what}")
+
+
+class BallSet:
+    is_box = False
+
+    def __init__(self, ball: Ball, model: Model) -> None:
+        _refuse_indices(model, f"L{ball.norm} ball")
+        self._ball, box = ball, ball.box
+        self.region = Region.ball(box.lower, box.upper, ball.norm, ball.centre, ball.radii[1])
+
+    def enclosure(self) -> tuple[Floats, Floats]:
+        return self._ball.box.lower, self._ball.box.upper
+
+    def reach(self) -> tuple[Floats, Floats]:
+        return self.enclosure()
+
+    def step(self, points: Floats, gradients: Floats, rate: float) -> Floats:
+        return toward_best(self.region, points, gradients, rate)
+
+    def witness(self, candidate: Floats) -> Witness:
+        ball, (least, most) = self._ball, self._ball.centre
+        centre, near = least + (most - least) / 2, self.region.project(candidate[None])[0]
+        for shrink in _SHRINKS:
+            point, lower, upper = ball.box.snap(centre + (near - centre) * shrink)
+            if ball.holds(lower, upper):
+                return Witness(point, Region.box(lower, upper))
+        # The ball is too small to hold a float32 near the candidate.
+        point = (centre + (near - centre) * _SHRINKS[2]).clip(*self.enclosure())
+        fixed = ball.radii[1] == 0
+        lower, upper = np.where(fixed, least, point), np.where(fixed, most, point)
+        if ball.holds(lower, upper):
+            return Witness(point, Region.box(lower, upper))
+        return Witness(centre, Region.box(least, most))
+
+
 class PolytopeSet:
     is_box = False
 
     def __init__(self, polytope: Polytope, model: Model) -> None:
         from eran_driver.specs.polytopes import Solver
 
+        _refuse_indices(model, "constraints among its inputs")
         self._polytope, self._solver = polytope, Solver(polytope)
         # Any region holds all the points of an empty set.
         self.region = self._solver.region or Region.box(polytope.centre, polytope.centre)

@@ -90,11 +90,6 @@ def test_a_label_or_target_that_is_no_class(refused):
     assert "target of sample 1 is 5" in refused(*flags)
 
 
-def test_one_output_has_no_classes(refused):
-    flags = ("--data", written("a.csv", "0,9,3\n"), "--data_scale", "pixels")
-    assert "one output" in refused("--netname", saved(chain([2], dense([[1, 1]]))), *flags)
-
-
 def test_no_output_file_replaces_an_input(refused):
     network, spec = saved(chain([1], dense([[1]]))), vnnlib_file([0], [1], 1, "(>= Y_0 2)")
     before = Path(spec).read_text()

@@ -127,6 +127,19 @@ typedef union {
     double wide[EL_MAX_LANES / 2];
 } el_lanes;
 
+/* One input of a ball. It may move by t * scale, for t from 0 to `up` or, the other way, to `down`.
+ * The move costs t or, if the ball is round, t * near + t^2 / 2. */
+typedef struct {
+    double scale, up, down, neg_near;
+    double middle; /* about where it moves from */
+} el_axis;
+
+/* For one lane: an upper bound on what moves can add to its row, less their cost times a price.
+ * Then about the cost of the best moves, and the sum of (near + t)^2 / 2 over those at no end. */
+typedef struct {
+    double surplus, cost, pliant;
+} el_priced;
+
 /* One step of the optimiser. */
 typedef struct {
     double alpha, beta; /* shares of the useful slopes, and of a typical coefficient */
@@ -222,6 +235,14 @@ typedef struct el_kernel {
      * be infinite outward, and count for nothing where a is zero. */
     void (*concretise)(size_t lanes, size_t count, const uint32_t *neurons, const void *values,
                        const el_itv *ranges, el_sum sum, double *constant);
+
+    /* Prices are not negative, and are positive for a round ball. The second takes positive ones,
+     * and replaces rows by about the inputs after the best moves at prices[0]. On a ball that is
+     * not round, those count for `share`, and the best at prices[1] for the rest. */
+    void (*price_ball)(size_t lanes, size_t count, const uint32_t *neurons, const void *values,
+                       const el_axis *axes, bool round, const el_lanes *prices, el_priced *out);
+    void (*follow_ball)(size_t lanes, size_t count, const uint32_t *neurons, const el_axis *axes,
+                        bool round, const el_lanes prices[2], const el_lanes *share, void *rows);
 
     /* out[s] = in[s] times slopes[neurons[s]].hi where it is positive, and .lo elsewhere, with one
      * rounding. The slopes are numbers of the kernel's type. `out` may be `in`. */

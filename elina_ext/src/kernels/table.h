@@ -19,6 +19,7 @@ UNROLLED vec vec_abs(vec a)
 
 #include "kernels/enclose.h"
 #include "kernels/lanewise.h"
+#include "kernels/ball.h"
 #include "kernels/product.h"
 #include "kernels/sparse.h"
 
@@ -42,6 +43,8 @@ const el_kernel KERNEL = {
     .add_product = add_product,
     .shift = shift,
     .concretise = concretise,
+    .price_ball = price_ball,
+    .follow_ball = follow_ball,
     .scale = scale,
     .add_scaled = add_scaled,
     .tune_polygon = tune_polygon,

@@ -14,9 +14,9 @@ from elina_ext.graph import Floats, Indices
 from eran_driver.bench.jobs.subject import decimal, open_subject, verifier_settings
 from eran_driver.bench.sources import Source
 from eran_driver.bench.tasks import MISCLASSIFIED, UNKNOWN, UNSAFE, Answer
-from eran_driver.specs.form import Bools, Property, rivals
+from eran_driver.specs.form import Bools
 from eran_driver.verify.attack import Attack
-from eran_driver.verify.confirm import confirm, evaluate
+from eran_driver.verify.confirm import confirm
 from eran_driver.verify.enclose import engine_options
 
 LIKELY_RIVALS = 3
@@ -33,13 +33,14 @@ class _Search:
         settings, labels = verifier_settings(given), self.samples.labels
         self.options, self.seed = engine_options(settings), settings.seed
         self.radii = [decimal(radius) for radius in given["radii"]]
-        self.wanted = Property.label_wins(labels, self.model.outputs)
+        self.wanted = self.asked.wanted(self.model, self.options)
         self.candidates: list[dict[int, Floats]] = [{} for _ in labels]
 
-        outputs = evaluate(self.model, self.samples.points(), self.options)
-        self.wrong = (outputs.argmax(axis=1) != labels) & np.isfinite(outputs).all(axis=1)
-        others = np.take_along_axis(outputs, rivals(labels, self.model.outputs), axis=1)
-        self.likely = np.argsort(-others).argsort() < LIKELY_RIVALS
+        seen = self.asked.classify(self.model, self.options)
+        self.wrong = seen.wrong(labels)
+        with np.errstate(all="ignore"):
+            margins = self.wanted.clause_margins(self.wanted.values(seen.outputs))
+        self.likely = np.argsort(margins).argsort() < LIKELY_RIVALS
 
     def _breaks(self, rows: Indices, places: Indices, clauses: Bools, rounds: int) -> Bools:
         sets = self.asked[rows].sets(self.model, [self.radii[place] for place in places])
