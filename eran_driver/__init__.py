@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from eran_driver.errors import InputError
 
 if TYPE_CHECKING:
-    from eran_driver.api import LayerBounds, LinearBounds, Network, load
+    from eran_driver.api import Bounds, LayerBounds, LinearBounds, Network, load
     from eran_driver.eran import ERAN
     from eran_driver.verify.result import Result
     from eran_driver.verify.settings import Settings
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "ERAN",
+    "Bounds",
     "InputError",
     "LayerBounds",
     "LinearBounds",

@@ -1,11 +1,12 @@
 """The public Python API. docs/api.md has examples, which the tests run."""
 
+import contextlib
 import math
 import os
 import time
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
 from fractions import Fraction
 
 import numpy as np
@@ -19,20 +20,40 @@ from eran_driver.model import Model
 from eran_driver.samples.lookup import resolve_network
 from eran_driver.samples.samples import Samples, class_numbers
 from eran_driver.specs.form import Box, Case, Property
+from eran_driver.specs.numbers import quotient
 from eran_driver.verify import prepare, regions
 from eran_driver.verify.confirm import evaluate
 from eran_driver.verify.enclose import engine_options
 from eran_driver.verify.layers import LayerBounds as LayerBounds
 from eran_driver.verify.layers import analysis, layer_bounds
 from eran_driver.verify.radius import certified_radii
+from eran_driver.verify.ranges import output_ranges
 from eran_driver.verify.result import Result
 from eran_driver.verify.robustness import Neighbourhoods, verify_samples
+from eran_driver.verify.schedule import Results
 from eran_driver.verify.settings import Settings
 
 Condition = tuple[ArrayLike, float]
 """(row, offset) stands for row . outputs + offset > 0."""
+Progress = Callable[[int, int], object]
+"""Is told how many of a call's results are in, and how many there will be."""
+Exact = float | Fraction | str
+"""A float stands for its own value, and a text such as "2/255" for what it says."""
 
 _DEFAULTS = Settings()
+
+
+@dataclass(frozen=True, eq=False)
+class Bounds:
+    """Proved bounds, which it unpacks to, and the values that were met if any were sought."""
+
+    lower: Floats
+    upper: Floats
+    reached_lower: Floats | None = None
+    reached_upper: Floats | None = None
+
+    def __iter__(self) -> Iterator[Floats]:
+        return iter((self.lower, self.upper))
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,36 +146,87 @@ class Network:
     def verify_samples(
         self,
         inputs: ArrayLike,
-        labels: ArrayLike,
-        epsilon: ArrayLike,
+        labels: ArrayLike | None,
+        epsilon: ArrayLike | Exact,
         settings: Settings = _DEFAULTS,
         *,
         clip: bool = True,
         targets: ArrayLike | None = None,
+        lp_norm: float = math.inf,
+        feature_radii: ArrayLike | None = None,
+        threshold: Exact | None = None,
+        tolerance: Exact | None = None,
+        progress: Progress | None = None,
     ) -> list[Result]:
         """Proves that each input keeps its label within `epsilon`: one radius, or one each.
 
-        The inputs are taken as they are. `clip` keeps the regions within [0, 1].
+        The inputs are taken as they are. `clip` keeps the regions within [0, 1]. Each
+        radius is a multiple of the `feature_radii`. With a `tolerance`, the labels may be None.
         """
-        asked = self._neighbourhoods(inputs, labels, clip, targets)
-        return list(
-            verify_samples(self._model, asked, _array(epsilon, "epsilon").tolist(), settings)
-        )
+        asked = self._neighbourhoods(inputs, None if tolerance is not None else labels, clip)
+        asked = _asking(asked, labels, lp_norm, feature_radii, threshold, tolerance)
+        if targets is not None:
+            asked = replace(asked, targets=_classes(targets, "targets", len(asked.samples)))
+        each = np.asarray(epsilon, dtype=object)
+        radii = [_exact(one, "epsilon") for one in each.ravel()]
+        found = verify_samples(self._model, asked, radii if each.ndim else radii[0], settings)
+        return _gathered(found, len(asked.samples), progress)
 
     @default_environment()
     def certified_radius(
         self,
         inputs: ArrayLike,
-        labels: ArrayLike,
+        labels: ArrayLike | None,
         settings: Settings = _DEFAULTS,
         *,
         clip: bool = True,
-        limit: float = 1.0,
+        limit: Exact = 1.0,
+        lp_norm: float = math.inf,
+        feature_radii: ArrayLike | None = None,
+        threshold: Exact | None = None,
+        tolerance: Exact | None = None,
+        progress: Progress | None = None,
     ) -> list[Result]:
         """Finds each input's `proved_radius` and `broken_radius`, up to `limit`."""
-        asked = self._neighbourhoods(inputs, labels, clip, None)
-        largest = Fraction(float(_array(limit, "limit")))
-        return list(certified_radii(self._model, asked, largest, settings))
+        asked = self._neighbourhoods(inputs, None if tolerance is not None else labels, clip)
+        asked = _asking(asked, labels, lp_norm, feature_radii, threshold, tolerance)
+        found = certified_radii(self._model, asked, _exact(limit, "limit"), settings)
+        return _gathered(found, len(asked.samples), progress)
+
+    @default_environment()
+    def bounds(
+        self,
+        lower: ArrayLike,
+        upper: ArrayLike,
+        rows: ArrayLike | None = None,
+        settings: Settings | None = None,
+        *,
+        progress: Progress | None = None,
+    ) -> Bounds:
+        """Bounds `rows @ outputs`, or the outputs, over one box or a batch of them.
+
+        They are as tight as the settings make them. A batch may have a matrix for each box.
+        """
+        low, high = (_array(end, "a box") for end in (lower, upper))
+        batch = low.size != self._model.inputs or (low.ndim > len(self.input_shape))
+        boxes = Box.exact(*(self._batch(end if batch else end[None]) for end in (low, high)))
+        count, matrix = len(boxes.lower), None if rows is None else _array(rows, "rows")
+        if matrix is not None:
+            matrix = np.atleast_2d(matrix)
+            if matrix.shape[-1] != self.outputs or matrix.shape[:-2] not in ((), (count,)):
+                raise InputError(
+                    f"got rows of shape {matrix.shape}, but they need (rows, {self.outputs}), "
+                    f"or ({count}, rows, {self.outputs}) for a matrix a box"
+                )
+        each = [boxes[at] for at in range(count)]
+        found = _gathered(
+            output_ranges(self._model, each, settings or _DEFAULTS, matrix), count, progress
+        )
+        width = self.outputs if matrix is None else matrix.shape[-2]
+        names = [field.name for field in fields(Bounds)]
+        names = names[: 4 if found and found[0].reached_lower is not None else 2]
+        shape = (count, width) if batch else (width,)
+        return Bounds(*(np.reshape([getattr(one, name) for one in found], shape) for name in names))
 
     @default_environment()
     def layer_bounds(
@@ -191,7 +263,7 @@ class Network:
         return Box.exact(*(self._batch(_array(end, "a box")[None])[0] for end in (lower, upper)))
 
     def _neighbourhoods(
-        self, inputs: ArrayLike, labels: ArrayLike, clip: bool, targets: ArrayLike | None
+        self, inputs: ArrayLike, labels: ArrayLike | None, clip: bool
     ) -> Neighbourhoods:
         values = self._batch(inputs)
         if clip and values.size and not (values.min() >= 0 and values.max() <= 1):
@@ -199,16 +271,62 @@ class Network:
                 f"the inputs run from {values.min():g} to {values.max():g}, outside [0, 1]; "
                 "divide pixels by 255, or pass clip=False"
             )
+        count = len(values)
+        classes = np.zeros(count, np.intp) if labels is None else _classes(labels, "labels", count)
+        return Neighbourhoods(Samples(values, classes, self.input_shape, False, clip))
 
-        def classes(given: ArrayLike, name: str) -> Indices:
-            numbers = _array(given, name)
-            if numbers.shape != (len(values),):
-                raise InputError(f"got {name} of shape {numbers.shape} for {len(values)} inputs")
-            return class_numbers(numbers, name).astype(np.intp)
 
-        samples = Samples(values, classes(labels, "labels"), self.input_shape, False, clip)
-        asked = Neighbourhoods(samples)
-        return asked if targets is None else replace(asked, targets=classes(targets, "targets"))
+def _classes(given: ArrayLike, name: str, count: int) -> Indices:
+    numbers = _array(given, name)
+    if numbers.shape != (count,):
+        raise InputError(f"got {name} of shape {numbers.shape} for {count} inputs")
+    return class_numbers(numbers, name).astype(np.intp)
+
+
+def _asking(
+    asked: Neighbourhoods,
+    labels: ArrayLike | None,
+    lp_norm: float,
+    feature_radii: ArrayLike | None,
+    threshold: Exact | None,
+    tolerance: Exact | None,
+) -> Neighbourhoods:
+    if labels is None and tolerance is None:
+        raise InputError("give labels or, for regression, a tolerance")
+    if lp_norm not in (1, 2, math.inf):
+        raise InputError(f"lp_norm is {lp_norm!r}; choose 1, 2 or math.inf")
+    if feature_radii is not None:
+        radii, size = _array(feature_radii, "feature_radii").ravel(), asked.samples.values.shape[1]
+        if len(radii) != size or (radii < 0).any():
+            raise InputError(f"feature_radii needs {size} numbers, each 0 or more")
+        asked = replace(asked, feature_radii=(radii, radii))
+    return replace(
+        asked,
+        norm=None if lp_norm == math.inf else int(lp_norm),
+        threshold=None if threshold is None else _exact(threshold, "threshold"),
+        tolerance=None if tolerance is None else _exact(tolerance, "tolerance"),
+    )
+
+
+def _gathered(results: Results, total: int, progress: Progress | None) -> list[Result]:
+    """An exception in the callback stops the work."""
+    found: list[Result] = []
+    with contextlib.closing(results):
+        for result in results:
+            found.append(result)
+            if progress is not None:
+                progress(len(found), total)
+    return found
+
+
+def _exact(value: object, name: str) -> Fraction:
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        if isinstance(value, str):
+            return quotient(value)
+        exact = value if isinstance(value, Fraction) else Fraction(float(value))  # type: ignore[arg-type]
+        float(exact)
+        return exact
+    raise InputError(f"{name} holds {value!r}, which is NaN, infinity or no number")
 
 
 def conditions(clauses: Sequence[Sequence[Condition]], outputs: int) -> Property:

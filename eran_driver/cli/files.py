@@ -40,6 +40,9 @@ def json_line(result: Result, *, radii: bool) -> str:
         "timed_out": result.timed_out,
         "version": FORMAT_VERSION,
     }
+    if result.reached_lower is not None and result.reached_upper is not None:
+        line["reached_lower"] = numbers(result.reached_lower)
+        line["reached_upper"] = numbers(result.reached_upper)
     if result.counterexample_parameters is not None:
         line["counterexample_parameters"] = result.counterexample_parameters.tolist()
     if result.note is not None:

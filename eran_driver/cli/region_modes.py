@@ -151,7 +151,11 @@ class Boxes(_Regions):
 class OutputBounds(Boxes):
     """With nothing to prove, no box is called verified."""
 
-    _searching = ""
+    _searching = "attack complete seed"
+
+    def __init__(self, flags: Namespace) -> None:
+        super().__init__(flags)
+        self.settings = inputs.settings_of(flags)
 
     def _property(self, outputs: int) -> Property:
         if self.flags.results_file is not None:
@@ -163,14 +167,16 @@ class OutputBounds(Boxes):
         return f"{self.verdicts.total()} bounded"
 
     def results(self) -> Results:
-        return (
-            replace(result, verdict="unknown", method=None, margin=-math.inf)
-            for result in super().results()
-        )
+        from eran_driver.verify.ranges import output_ranges
+
+        return output_ranges(self._model, self._boxes, self.settings)
 
     def report(self, result: Result, output: Output) -> None:
         heading = f"output bounds for box {result.index + 1} out of {self.total}"
         output.lines(heading, *_bounds_lines(result))
+        for name, values in (("least", result.reached_lower), ("most", result.reached_upper)):
+            if values is not None:
+                output.lines(f"{name} reached  {values.tolist()}")
 
     def last_line(self, *, overdue: bool = False) -> str | None:
         """There is nothing to count."""

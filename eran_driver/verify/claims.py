@@ -73,7 +73,9 @@ class Threshold:
         offsets = np.where(ones, [-above, _FAR], [_FAR, below])
         offsets_up = np.where(ones, [-below, _FAR], [_FAR, above])
         columns, strict = np.zeros(weights.shape, np.intp), np.array([True, False])
-        return Property(1, columns, weights, offsets, offsets_up, strict, np.arange(3), np.arange(2))
+        return Property(
+            1, columns, weights, offsets, offsets_up, strict, np.arange(3), np.arange(2)
+        )
 
     def subjects(self, labels: Indices, targets: Indices | None) -> Indices:
         return np.tile(1 - labels[:, None], 2)

@@ -17,7 +17,8 @@ class Result:
     verdict: Verdict
     lower: Floats
     upper: Floats
-    """Bounds on the flattened outputs over the region, from the first pass."""
+    """Bounds on the flattened outputs over the region, from the first pass unless they are all
+    that is asked for."""
     seconds: float
     margin: float = -inf
     """The best proved lower bound on the property: the least, over its clauses, of their greatest
@@ -35,6 +36,10 @@ class Result:
     """Where the region is given by parameters, such as a zonotope's noise: the counterexample's."""
     note: str | None = None
     """Why nothing could be proved of an unknown query, if the network itself is the reason."""
+
+    reached_lower: Floats | None = None
+    reached_upper: Floats | None = None
+    """Where only bounds are asked for: the least and the greatest value met at any point."""
 
     label: int | None = None
     predicted: int | None = None
