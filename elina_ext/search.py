@@ -25,6 +25,8 @@ class Outcome:
     """Lower bounds on the greatest row of each clause."""
     branches: int
     timed_out: bool
+    swept: int
+    """Those of the branches that were boxes in the lanes of a sweep."""
 
 
 class Search:
@@ -56,7 +58,8 @@ class Search:
         if not stopped:
             check(status)
         found = point if outcome.found else None
-        return Outcome(proved, found, margins, clause_margins, outcome.branches, stopped)
+        counts = outcome.branches, stopped, outcome.swept
+        return Outcome(proved, found, margins, clause_margins, *counts)
 
 
 def search(

@@ -307,6 +307,7 @@ typedef struct {
     double *point;          /* [dimension]: set if `found`. It has yet to be confirmed. */
     bool found;
     size_t branches;
+    size_t swept; /* those of the branches that were boxes in the lanes of a sweep */
 } el_outcome;
 
 /* No clause may be empty. `options->stop` is ignored. */

@@ -1,6 +1,5 @@
 """Properties that fail only in a tiny part of a box, and their twins that hold."""
 
-import time
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -8,8 +7,10 @@ import numpy as np
 from gmpy2 import mpq
 
 from elina_ext import graph
+from elina_ext.clauses import Clauses
 from elina_ext.core import Network, Options, Stop
-from elina_ext.search import search
+from elina_ext.regions import Region
+from elina_ext.search import Search
 from tests.activations.oracles import USUAL
 from tests.engine.graphs import Exact, exact_dot
 
@@ -26,7 +27,7 @@ def layered(seed, sizes, name="Relu", gain=1.5):
         if name == "Log":
             bias = np.abs(weights).sum(axis=1) * (1 if len(nodes) == 1 else 3) + 0.3
         nodes.append(graph.Dense(source=len(nodes) - 1, weights=weights, bias=bias))
-        parameters = (-0.5, 0.5) if name == "Clip" else USUAL[name]
+        parameters = (-0.5, 0.5) if name == "Clip" else USUAL.get(name, ())
         nodes.append(graph.Activation(len(nodes) - 1, name, parameters))
     return nodes[:-1]
 
@@ -80,32 +81,38 @@ class Problem:
             offsets = np.nextafter(offsets, -np.inf) - 1e-16 * spread
         return Clause(rows, offsets, share * spread, point)
 
-    def search(self, clauses, seconds=PATIENCE, branch=True, hunt=False, **options):
-        return search(
-            self.network,
-            self.lower,
-            self.upper,
-            np.concatenate([clause.rows for clause in clauses]),
-            np.concatenate([clause.offsets for clause in clauses]),
-            np.cumsum([0, *(len(clause.rows) for clause in clauses)]),
-            Options(stop=Stop(seconds), **options),
-            branch=branch,
-            hunt=hunt,
+    def start(self, clauses, **options):
+        rows, offsets = (
+            np.concatenate([getattr(clause, part) for clause in clauses])
+            for part in ("rows", "offsets")
         )
+        starts = np.cumsum([0, *(len(clause.rows) for clause in clauses)])
+        region = Region.box(self.lower, self.upper)
+        asked = Clauses.of_matrix(rows, offsets, starts)
+        return Search(self.network, region, asked, Options(**options))
+
+    def search(self, clauses, seconds=PATIENCE, branch=True, hunt=False, **options):
+        return self.start(clauses, **options).run(Stop(seconds), branch=branch, hunt=hunt)
 
     def check(self, broken, others=(), **options):
-        """Proves the eased clause, and then gives the broken one several times as long.
+        """Proves the eased clause. The broken one must then survive several times the branches,
+        or all that the search can think of, with a finite margin that its point does not refute.
 
         `others` are true clauses that go with it. Returns the outcome of the proof.
         """
-        started = time.monotonic()
         proof = self.search([*others, broken.eased()], **options)
         assert proof.proved.all()
-        seconds = 0.02 + 3 * (time.monotonic() - started)
-        failure = self.search([*others, broken], seconds, **options)
+        attempt, seconds = self.start([*others, broken], **options), 0.004
+        failure = attempt.run(None, branch=False, hunt=False)
+        while seconds == 0.004 or (failure.timed_out and failure.branches <= 3 * proof.branches):
+            assert seconds < PATIENCE
+            seconds *= 1.5
+            failure = attempt.run(Stop(seconds), branch=True, hunt=False)
         assert not failure.proved[-1] and failure.point is None
         outputs = self.exact(broken.point)[-1]
-        for at, (row, offset) in enumerate(zip(broken.rows, broken.offsets, strict=True)):
-            margin = failure.margins[at - len(broken.rows)]
-            assert margin == -np.inf or exact_dot(row, outputs) + mpq(offset) >= margin
+        rows = zip(broken.rows, broken.offsets, strict=True)
+        values = [exact_dot(row, outputs) + mpq(offset) for row, offset in rows]
+        assert -np.inf < failure.clause_margins[-1] <= max(values)
+        for value, margin in zip(values, failure.margins[-len(values) :], strict=True):
+            assert -np.inf < margin <= value
         return proof

@@ -8,10 +8,7 @@ import pytest
 from scipy.optimize import linprog
 
 from elina_ext import graph
-from elina_ext.clauses import Clauses
-from elina_ext.core import Options, Stop
-from elina_ext.regions import Region
-from elina_ext.search import Search
+from elina_ext.core import Stop
 from tests.search.planted import PATIENCE, Clause, Problem, layered
 from tests.search.test_planted import ENGINES, INPUTS
 
@@ -123,16 +120,14 @@ def test_the_value_at_a_jump_is_not_lost():
     nodes = [graph.Input((1, 1, WIDE)), graph.Dense(source=0, weights=np.ones((1, WIDE)))]
     problem = Problem([*nodes, graph.Activation(1, "Sign"), graph.Activation(2, "Square")])
 
-    assert problem.search([Clause(np.ones((1, 1)), [0.5], 0, None)]).proved.all()
-    assert not problem.search([Clause(np.ones((1, 1)), [-0.5], 0, None)], 0.3).proved.any()
+    problem.check(Clause(np.ones((1, 1)), np.array([-0.5]), 1, np.zeros(WIDE)))
 
 
 @pytest.mark.parametrize("inputs", INPUTS.values())
 def test_a_search_that_is_stopped_goes_on_where_it_was(inputs):
     problem = Problem(layered(2, (inputs, 6, 6, 6, 1), "Relu"))
     clause = problem.plant([1], 0.003).eased()
-    clauses = Clauses.of_matrix(clause.rows, clause.offsets)
-    attempt = Search(problem.network, Region.box(problem.lower, problem.upper), clauses, Options())
+    attempt = problem.start([clause])
     seen, seconds = [attempt.run(None, branch=False)], 1e-7
 
     while not seen[-1].proved.all():

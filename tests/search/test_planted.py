@@ -11,7 +11,7 @@ from tests.activations.oracles import USUAL
 from tests.search.planted import Problem, layered
 
 INPUTS = {"box": 3, "neurons": 10}
-"""The search splits the box if at most 8 inputs vary, and neurons otherwise."""
+"""Splitting the box is the favourite if at most 8 inputs vary, and splitting neurons otherwise."""
 ENGINES = [
     {"kernel": kernel, "precision": precision, "threads": threads}
     for kernel in available_kernels()

@@ -26,6 +26,10 @@ typedef struct {
     bool record;                  /* leave each node's rows in place */
     el_tuner *tuner;              /* takes the place of the stored relaxation, */
     const uint32_t *const *units; /* at each node that has units */
+    /* Sees the rows over each node before they are substituted. What it takes out of them is its
+     * own to account for. */
+    void (*visit)(void *context, size_t node, el_patch *rows);
+    void *context;
     /* Rows over this node and earlier ones are not substituted: each node's box takes them, or at
      * node 0 the region. The walk raises it if it can stop sooner at no loss. */
     size_t floor;

@@ -6,13 +6,9 @@
 #define EL_GRAPH_OPERATOR_H
 
 #include "activations/activation.h"
+#include "graph/boxwise.h"
 #include "graph/layer.h"
 #include "graph/tuning.h"
-
-/* Where an operator reads a neuron. */
-typedef struct {
-    uint32_t source, neuron;
-} el_reading;
 
 /* Alpha, beta and splits. The operator numbers its readings; `units` gives the unit of each, or
  * EL_NO_UNIT where the relaxation of one pass stays. */
@@ -78,6 +74,8 @@ struct el_operator {
 
     /* Absent: the relaxation of one pass is all that there is. */
     const el_tuning *tuning;
+    /* Absent: boxes are analysed one at a time for as long as its relaxation is open. */
+    const el_boxwise *boxwise;
     /* For an operator with no tuning: appends nodes that have it, the last of which equals this one
      * within the present bounds of `source`, on a runtime too. It may append none. */
     el_status (*expand)(const el_site *site, el_network *network, size_t source);

@@ -37,6 +37,12 @@ EL_INLINE double el_select(bool condition, double yes, double no)
     return el_from_bits((el_bits(yes) & mask) | (el_bits(no) & ~mask));
 }
 
+/* The greater; b if a is NaN. */
+EL_INLINE double el_most(double a, double b)
+{
+    return el_select(a > b, a, b);
+}
+
 /* From here on every double is whole. */
 #define EL_ALL_WHOLE 0x1p52
 

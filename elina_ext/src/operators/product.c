@@ -20,25 +20,13 @@ static disc *discs(const el_site *site, size_t k)
     return (disc *)(state->sizes + site->node->size) + (k ? site->node->source_sizes[0] : 0);
 }
 
-/* The two neurons of each term of one result: left[k] and right[k * columns]. */
-typedef struct {
-    const uint32_t *left, *right;
-} terms;
-
-static terms terms_of(const product *p, size_t neuron)
-{
-    size_t row = neuron / p->columns;
-    return (terms){p->entries[0] + row * p->inner,
-                   p->entries[1] + row / p->rows * p->counts[1] + neuron % p->columns};
-}
-
 static el_status evaluate(el_workspace *space, const el_node *node, const el_patch *const in[],
                           el_patch *out)
 {
     const product *p = node->data;
     el_patch_clear(space, out);
     for (size_t i = 0; i < node->size; i++) {
-        terms t = terms_of(p, i);
+        el_factor_lists t = el_terms_of(p, i);
         for (size_t k = 0; k < p->inner; k++)
             space->kernel->add_product(space->lanes, el_slot(space, in[0], t.left[k]),
                                        el_slot(space, in[1], t.right[k * p->columns]),
@@ -56,7 +44,7 @@ el_patch *el_product_sources(el_workspace *space, const el_node *node, size_t k,
     if (!el_collect_begin(space, &read, node->source_sizes[k], live))
         return NULL;
     for (size_t s = 0; s < rows->count; s = whole ? el_matrix_end(p, rows, s) : s + 1) {
-        terms t = terms_of(p, rows->neurons[s]);
+        el_factor_lists t = el_terms_of(p, rows->neurons[s]);
         size_t matrix = rows->neurons[s] / (p->rows * p->columns);
         const uint32_t *all = p->entries[k] + matrix * p->counts[k];
         for (size_t e = 0; e < (whole ? p->counts[k] : p->inner); e++)
@@ -74,7 +62,7 @@ static void gradient(el_workspace *space, const el_node *node, const el_patch *c
         const uint32_t *slots;
         out[k] = el_product_sources(space, node, k, rows, NULL, false, &slots);
         for (size_t s = 0; out[k] && s < rows->count; s++) {
-            terms t = terms_of(p, rows->neurons[s]);
+            el_factor_lists t = el_terms_of(p, rows->neurons[s]);
             for (size_t e = 0; e < p->inner; e++) {
                 uint32_t pair[] = {t.left[e], t.right[e * p->columns]};
                 space->kernel->add_product(space->lanes, el_slot(space, rows, s),
@@ -149,7 +137,7 @@ static el_status enclose(const el_site *site)
     layer->reach =
         (double)p->inner * el_factor_of(site->sources[0]) * el_factor_of(site->sources[1]);
     for (size_t i = 0; i < site->node->size; i++) {
-        terms t = terms_of(p, i);
+        el_factor_lists t = el_terms_of(p, i);
         el_itv range = {0, 0}, intercepts = {0, 0};
         double size = 0;
         for (size_t k = 0; k < p->inner; k++) {
@@ -242,7 +230,7 @@ static el_status forward(const el_site *site, const el_patch *const in[], el_pat
     void *weights = taken + 2 * p->inner;
     el_patch_clear(space, out);
     for (size_t s = 0; s < out->count; s++) {
-        terms t = terms_of(p, out->neurons[s]);
+        el_factor_lists t = el_terms_of(p, out->neurons[s]);
         size_t count = 0;
         for (size_t e = 0; e < 2 * p->inner; e++) {
             size_t k = e % 2;
@@ -261,7 +249,7 @@ static void blame(const el_site *site, size_t neuron, double coefficient,
                   void (*charge)(void *, el_reading, double), void *context)
 {
     const product *p = site->node->data;
-    terms t = terms_of(p, neuron);
+    el_factor_lists t = el_terms_of(p, neuron);
     for (size_t k = 0; k < p->inner; k++) {
         uint32_t left = t.left[k], right = t.right[k * p->columns];
         double area = discs(site, 0)[left].radius * discs(site, 1)[right].radius;
@@ -273,7 +261,7 @@ static void blame(const el_site *site, size_t neuron, double coefficient,
 static const el_operator el_op_product = {
     .name = "Product", .evaluate = evaluate, .gradient = gradient, .depends = depends,
     .enclose = enclose, .backward = backward, .forward = forward, .blame = blame,
-    .tuning = &el_product_tuning,
+    .tuning = &el_product_tuning, .boxwise = &el_product_boxwise,
 };
 
 static el_status pack_side(el_node *node, size_t k, const size_t *entries)

@@ -17,6 +17,18 @@ typedef struct {
     double sizes[]; /* for each result: bounds the sum of its terms' magnitudes */
 } el_product_state;
 
+/* The two neurons of each term of one result: left[k] and right[k * columns]. */
+typedef struct {
+    const uint32_t *left, *right;
+} el_factor_lists;
+
+static inline el_factor_lists el_terms_of(const el_product *p, size_t neuron)
+{
+    size_t row = neuron / p->columns;
+    return (el_factor_lists){p->entries[0] + row * p->inner,
+                             p->entries[1] + row / p->rows * p->counts[1] + neuron % p->columns};
+}
+
 /* The slots of `rows` from `first` on that lie in one matrix of the batch end here. */
 static inline size_t el_matrix_end(const el_product *p, const el_patch *rows, size_t first)
 {
@@ -39,5 +51,6 @@ bool el_product_relaxes(const el_site *site, size_t k, size_t e);
 double el_product_runtime_error(const el_site *site, double size);
 
 extern const el_tuning el_product_tuning;
+extern const el_boxwise el_product_boxwise;
 
 #endif

@@ -188,7 +188,7 @@ static const el_operator el_op_unary = {
     .name = "Unary", .evaluate = evaluate, .gradient = gradient, .depends = depends,
     .defers = defers, .enclose = enclose, .backward = backward, .forward = forward,
     .blame = blame, .tuning = &el_unary_tuning, .function = function,
-    .runtime_error = runtime_error,
+    .runtime_error = runtime_error, .boxwise = &el_unary_boxwise,
 };
 
 /* A job, since the caller's environment may read a subnormal as zero, or trap on a NaN. */

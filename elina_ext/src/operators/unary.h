@@ -25,5 +25,6 @@ static inline el_itv *el_unary_slopes(const el_site *site)
 }
 
 extern const el_tuning el_unary_tuning;
+extern const el_boxwise el_unary_boxwise;
 
 #endif

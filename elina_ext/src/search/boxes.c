@@ -167,6 +167,15 @@ static el_status analyse(el_examiner *e, const el_problem *problem, el_type type
     return status == EL_OK ? el_analysis_run(e->analyses[type], e->part, known) : status;
 }
 
+el_status el_examine_widely(el_examiner *e, const el_problem *problem, el_box box,
+                            el_analysis **analysis)
+{
+    el_region_move(e->part, box.coordinates);
+    el_status status = analyse(e, problem, EL_DOUBLE, box.known);
+    *analysis = e->analyses[EL_DOUBLE];
+    return status;
+}
+
 el_status el_is_spoiled_at(el_examiner *e, const el_problem *problem, const double *point,
                            bool *spoiled)
 {

@@ -38,6 +38,10 @@ typedef struct {
 el_status el_examine(el_examiner *examiner, const el_problem *problem, el_box box, double *point,
                      el_leftover *left);
 
+/* A float64 analysis of a box that el_examine has left open. */
+el_status el_examine_widely(el_examiner *examiner, const el_problem *problem, el_box box,
+                            el_analysis **analysis);
+
 /* Whether the network may be undefined even at one point, so that no proof can ever cover it. */
 el_status el_is_spoiled_at(el_examiner *examiner, const el_problem *problem, const double *point,
                            bool *spoiled);

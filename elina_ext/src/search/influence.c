@@ -55,8 +55,11 @@ static el_status move_inputs(const el_region *region, const el_itv *box, const l
     return EL_OK;
 }
 
-el_status el_add_influence(el_analysis *analysis, uint32_t neuron, const el_itv *box,
-                           double *scores)
+/* Adds to scores[i] the share of coordinate i in what the relaxations cost the bound on one neuron
+ * of the last node: each gap is shared out by how far the coordinates move the neuron behind it,
+ * within `box`. It adds nothing if more of them vary than there are lanes. */
+static el_status add_influence(el_analysis *analysis, uint32_t neuron, const el_itv *box,
+                               double *scores)
 {
     lanes varying = {.scores = scores};
     for (size_t i = 0; i < analysis->region->dimension; i++) {
@@ -89,5 +92,45 @@ el_status el_add_influence(el_analysis *analysis, uint32_t neuron, const el_itv 
                                  share_out, &varying);
         status = site.node->op->forward(&site, varying.moves, rows);
     }
+    return status;
+}
+
+/* With no planes to go by: an unbounded coordinate, or else the one that has been split least. */
+static double blind_score(el_itv range, el_itv whole)
+{
+    double width = range.hi - range.lo;
+    return el_itv_is_bounded(whole) ? width / (whole.hi - whole.lo)
+           : width < INFINITY       ? width / (1 + el_itv_magnitude(range))
+                                    : 1 + 1 / (1 + el_itv_abs(range).lo);
+}
+
+static el_status score(const el_region *region, const el_itv *box, el_leftover left, double *scores)
+{
+    bool blind = !left.analysis || left.bound == INFINITY;
+    for (size_t i = 0; i < region->dimension; i++)
+        blind |= !el_itv_is_bounded(box[i]);
+    for (size_t i = 0; i < region->dimension; i++) {
+        double share = blind_score(box[i], region->coordinates[i]);
+        scores[i] =
+            blind ? share : fabs(left.slopes[i]) * (box[i].hi - box[i].lo) + 0x1p-100 * share;
+    }
+    return blind ? EL_OK : add_influence(left.analysis, left.v, box, scores);
+}
+
+el_status el_choose_coordinate(const el_region *region, const el_itv *box, el_leftover left,
+                               double *scores, el_split halves[2], bool *found)
+{
+    size_t best = EL_NONE;
+    el_status status = score(region, box, left, scores);
+    for (size_t i = 0; status == EL_OK && i < region->dimension; i++) {
+        el_itv ranges[2];
+        if ((best == EL_NONE || scores[i] > scores[best]) &&
+            el_region_split(region, i, box[i], ranges)) {
+            best = i;
+            for (int k = 0; k < 2; k++)
+                halves[k] = (el_split){EL_COORDINATE, (uint32_t)i, {.range = ranges[k]}};
+        }
+    }
+    *found = best != EL_NONE;
     return status;
 }

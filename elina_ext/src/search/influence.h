@@ -2,12 +2,12 @@
 #ifndef EL_SEARCH_INFLUENCE_H
 #define EL_SEARCH_INFLUENCE_H
 
-#include "domains/analysis.h"
+#include "search/boxes.h"
+#include "search/tree.h"
 
-/* Adds to scores[i] the share of coordinate i in what the relaxations cost the bound on one neuron
- * of the last node: each gap is shared out by how far the coordinates move the neuron behind it,
- * within `box`. It adds nothing if more of them vary than there are lanes. */
-el_status el_add_influence(el_analysis *analysis, uint32_t neuron, const el_itv *box,
-                           double *scores);
+/* Halves the coordinate of what is left of a box that should gain most. `scores` has room for one
+ * number a coordinate. *found is false if none can be split. */
+el_status el_choose_coordinate(const el_region *region, const el_itv *box, el_leftover left,
+                               double *scores, el_split halves[2], bool *found);
 
 #endif

@@ -2,7 +2,6 @@
  * nothing. What is left of it after el_examine is halved. */
 #include "search/inputs.h"
 
-#include "search/boxes.h"
 #include "search/influence.h"
 #include "support/parallel.h"
 
@@ -10,76 +9,77 @@
 
 /* Boxes whose two guesses at a counterexample fill the lanes of one evaluation. */
 enum { BATCH = 4 };
+/* Splits before a swarm is first thought of. Most properties need no more. */
+enum { FIRST_WAIT = 6 };
 
 typedef struct {
     el_examiner examiner;
-    double *scores; /* for each coordinate: what halving it should gain */
+    double *scores; /* for each coordinate */
     double *points; /* two for each branch of a batch */
 } seat;
 
 typedef struct {
-    el_problem *problem;
-    size_t size, neurons, bytes;
+    el_box_layout layout;
+    double until;
     seat *seats; /* one for each thread */
 } task;
 
-static el_box box_of(const task *t, const el_branch *branch)
+/* An open branch, and what is to become of it. */
+typedef struct {
+    el_branch *branch;
+    bool swarms, halves;
+    el_split splits[2];
+} plan;
+
+/* Leaves p->branch NULL if it is closed. Otherwise `points` gets two guesses at a counterexample.
+ */
+static el_status examine(const task *t, seat *at, el_branch *branch, double *points, plan *p)
 {
-    el_itv *coordinates = branch->state;
-    return (el_box){coordinates, coordinates + t->size,
-                    (bool *)(coordinates + t->size + t->neurons)};
+    el_problem *problem = t->layout.problem;
+    size_t size = problem->region->dimension;
+    el_box box = el_box_of(&t->layout, branch);
+    el_leftover left;
+    el_status status = el_examine(&at->examiner, problem, box, points, &left);
+    branch->fate = left.open ? EL_STUCK : EL_CLOSED;
+    *p = (plan){.branch = left.open ? branch : NULL};
+    if (status != EL_OK || !left.open)
+        return status;
+    branch->bound = el_lesser(left.bound, branch->bound);
+    for (size_t i = 0; i < size; i++)
+        points[size + i] = el_itv_is_bounded(box.coordinates[i])
+                               ? el_itv_middle(box.coordinates[i])
+                               : el_itv_clamp(box.coordinates[i], 0);
+    p->swarms = ((el_box_header *)branch->state)->count ||
+                el_suits_swarm(&t->layout, branch, left.analysis);
+    return p->swarms ? EL_OK
+                     : el_choose_coordinate(problem->region, box.coordinates, left, at->scores,
+                                            p->splits, &p->halves);
 }
 
-/* With no planes to go by: an unbounded coordinate, or else the one that has been split least. */
-static double blind_score(el_itv range, el_itv whole)
+/* A box of which nothing is known may hold a point at which nothing ever will be. */
+static el_status check_points(const task *t, seat *at, const double *points)
 {
-    double width = range.hi - range.lo;
-    return el_itv_is_bounded(whole) ? width / (whole.hi - whole.lo)
-           : width < INFINITY       ? width / (1 + el_itv_magnitude(range))
-                                    : 1 + 1 / (1 + el_itv_abs(range).lo);
-}
-
-static el_status score(const task *t, seat *at, const el_itv *box, el_leftover left)
-{
-    bool blind = !left.analysis || left.bound == INFINITY;
-    for (size_t i = 0; i < t->size; i++)
-        blind |= !el_itv_is_bounded(box[i]);
-    for (size_t i = 0; i < t->size; i++) {
-        double share = blind_score(box[i], t->problem->region->coordinates[i]);
-        at->scores[i] =
-            blind ? share : fabs(left.slopes[i]) * (box[i].hi - box[i].lo) + 0x1p-100 * share;
+    el_problem *problem = t->layout.problem;
+    el_status status = EL_OK;
+    for (size_t k = 0; status == EL_OK && k < 2; k++) {
+        bool spoiled = false;
+        status = el_is_spoiled_at(&at->examiner, problem, points + k * problem->region->dimension,
+                                  &spoiled);
+        if (spoiled)
+            problem->pause = problem->hopeless = true;
     }
-    return blind ? EL_OK : el_add_influence(left.analysis, left.v, box, at->scores);
+    return status;
 }
 
-/* Halves the coordinate with the best score. False if none can be. */
-static bool choose(const task *t, const seat *at, const el_itv *box, el_split halves[2])
-{
-    size_t best = EL_NONE;
-    for (size_t i = 0; i < t->size; i++) {
-        el_itv ranges[2];
-        if ((best == EL_NONE || at->scores[i] > at->scores[best]) &&
-            el_region_split(t->problem->region, i, box[i], ranges)) {
-            best = i;
-            for (int k = 0; k < 2; k++)
-                halves[k] = (el_split){EL_COORDINATE, (uint32_t)i, {.range = ranges[k]}};
-        }
-    }
-    return best != EL_NONE;
-}
-
-static el_status halve(const task *t, el_branch *whole, const el_split halves[2], double urgency,
-                       el_branch **made)
+static el_status halve(const task *t, const plan *p, el_branch **made)
 {
     for (int k = 0; k < 2; k++) {
-        el_branch *half = el_branch_new(made, whole, halves[k], 0.5, t->bytes);
+        el_branch *half = el_box_child(&t->layout, made, p->branch, p->splits[k], 0.5, 0);
         if (!half)
             return EL_ERROR_MEMORY;
-        memcpy(half->state, whole->state, t->bytes);
-        box_of(t, half).coordinates[halves[k].neuron] = halves[k].part.range;
-        half->urgency = urgency;
+        el_box_of(&t->layout, half).coordinates[p->splits[k].neuron] = p->splits[k].part.range;
     }
-    whole->fate = EL_SPLIT;
+    p->branch->fate = EL_SPLIT;
     return EL_OK;
 }
 
@@ -88,65 +88,49 @@ static el_status bound(void *context, size_t worker, size_t count, el_branch *co
 {
     const task *t = context;
     seat *at = &t->seats[worker];
-    el_branch *open[BATCH];
-    el_split halves[BATCH][2];
-    size_t open_count = 0;
+    size_t size = t->layout.problem->region->dimension, open = 0;
+    plan plans[BATCH];
     el_status status = EL_OK;
     for (size_t k = 0; status == EL_OK && k < count; k++) {
-        el_box box = box_of(t, branches[k]);
-        double *points = at->points + 2 * open_count * t->size;
-        el_leftover left;
-        status = el_examine(&at->examiner, t->problem, box, points, &left);
-        branches[k]->fate = EL_CLOSED;
-        if (status != EL_OK || !left.open ||
-            (status = score(t, at, box.coordinates, left)) != EL_OK)
-            continue;
-        for (size_t i = 0; i < t->size; i++)
-            points[t->size + i] = el_itv_is_bounded(box.coordinates[i])
-                                      ? el_itv_middle(box.coordinates[i])
-                                      : el_itv_clamp(box.coordinates[i], 0);
-        branches[k]->bound = el_lesser(left.bound, branches[k]->bound);
-        branches[k]->fate = choose(t, at, box.coordinates, halves[open_count]) ? EL_OPEN : EL_STUCK;
-        open[open_count++] = branches[k];
+        status = examine(t, at, branches[k], at->points + 2 * open * size, &plans[open]);
+        open += plans[open].branch != NULL;
     }
     double nearness[2 * BATCH];
     if (status == EL_OK)
-        status = el_problem_try(t->problem, 2 * open_count, at->points, nearness);
-    for (size_t k = 0; status == EL_OK && k < 2 * open_count; k++) {
-        bool spoiled = false;
-        if (open[k / 2]->bound == INFINITY)
-            status =
-                el_is_spoiled_at(&at->examiner, t->problem, at->points + k * t->size, &spoiled);
-        if (spoiled)
-            t->problem->pause = t->problem->hopeless = true;
+        status = el_problem_try(t->layout.problem, 2 * open, at->points, nearness);
+    for (size_t k = 0; status == EL_OK && k < open; k++) {
+        el_branch *branch = plans[k].branch;
+        branch->urgency = el_greater(nearness[2 * k], nearness[2 * k + 1]);
+        if (branch->bound == INFINITY)
+            status = check_points(t, at, at->points + 2 * k * size);
+        if (status == EL_OK && plans[k].swarms)
+            status = el_hand_over(&t->layout, &at->examiner, branch, t->until, made);
+        else if (status == EL_OK && plans[k].halves)
+            status = halve(t, &plans[k], made);
     }
-    for (size_t k = 0; status == EL_OK && k < open_count; k++)
-        if (open[k]->fate == EL_OPEN)
-            status = halve(t, open[k], halves[k], el_greater(nearness[2 * k], nearness[2 * k + 1]),
-                           made);
     return status;
 }
 
-static el_branch *root(const task *t)
+static el_branch *root(const el_box_layout *layout)
 {
-    const el_problem *problem = t->problem;
-    el_branch *branch = el_branch_new(NULL, NULL, (el_split){.node = EL_NO_SPLIT}, 1, t->bytes);
+    const el_problem *problem = layout->problem;
+    el_branch *branch =
+        el_branch_new(NULL, NULL, (el_split){.node = EL_NO_SPLIT}, 1, layout->bytes);
     if (branch) {
-        el_box box = box_of(t, branch);
-        memcpy(box.coordinates, problem->region->coordinates, t->size * sizeof(el_itv));
-        memcpy(box.known, problem->root, t->neurons * sizeof(el_itv));
+        el_box box = el_box_of(layout, branch);
+        *(el_box_header *)branch->state = (el_box_header){FIRST_WAIT, 0};
+        memcpy(box.coordinates, problem->region->coordinates,
+               problem->region->dimension * sizeof(el_itv));
+        memcpy(box.known, problem->root, layout->neurons * sizeof(el_itv));
         memset(box.open, true, problem->property->clause_count);
     }
     return branch;
 }
 
-el_status el_split_inputs(el_problem *problem, el_tree *tree, double until)
+el_status el_split_inputs(el_problem *problem, el_input_search *search, double until)
 {
     size_t threads = el_thread_count(&problem->options), size = problem->region->dimension;
-    size_t neurons = el_neuron_count(problem->network);
-    task t = {problem, size, neurons,
-              (size + neurons) * sizeof(el_itv) + problem->property->clause_count,
-              calloc(threads, sizeof(seat))};
+    task t = {el_lay_out_boxes(problem, &search->swarms), until, calloc(threads, sizeof(seat))};
     el_status status = t.seats ? EL_OK : EL_ERROR_MEMORY;
     for (seat *at = t.seats; status == EL_OK && at < t.seats + threads; at++) {
         at->scores = malloc(size * sizeof(double));
@@ -154,11 +138,11 @@ el_status el_split_inputs(el_problem *problem, el_tree *tree, double until)
         status =
             at->scores && at->points ? el_examiner_make(&at->examiner, problem) : EL_ERROR_MEMORY;
     }
-    if (status == EL_OK && !tree->planted)
-        status = el_tree_plant(tree, root(&t));
+    if (status == EL_OK && !search->tree.planted)
+        status = el_tree_plant(&search->tree, root(&t.layout));
     if (status == EL_OK)
-        status = el_tree_grow(tree, &(el_executor){BATCH, &t, bound}, threads, SIZE_MAX, until,
-                              &problem->pause);
+        status = el_tree_grow(&search->tree, &(el_executor){BATCH, &t, bound}, threads, SIZE_MAX,
+                              until, &problem->pause);
     for (seat *at = t.seats; t.seats && at < t.seats + threads; at++) {
         el_examiner_free(&at->examiner);
         free(at->scores);

@@ -1,6 +1,5 @@
 #include "search/race.h"
 
-#include "search/inputs.h"
 #include "support/clock.h"
 
 /* Splitting inputs starts as the favourite up to the first count of coordinates that vary. Past the
@@ -18,7 +17,7 @@ static const el_itv SLICE = {0.01, 1};
 void el_race_free(el_race *race)
 {
     el_clause_search_free(&race->neurons);
-    el_tree_free(&race->inputs);
+    el_tree_free(&race->inputs.tree);
 }
 
 static size_t count_open(const el_problem *problem)
@@ -46,7 +45,7 @@ static double input_share(const el_race *race, const el_problem *problem)
     double done = (double)(race->clauses - count_open(problem));
     done += race->neurons.stage == EL_CLAUSE_CHOOSE ? 0 : race->neurons.tree.closed_share;
     double by_neurons = time_left(race->neuron_seconds, done / (double)race->clauses);
-    double by_inputs = time_left(race->input_seconds, race->inputs.closed_share);
+    double by_inputs = time_left(race->input_seconds, race->inputs.tree.closed_share);
     bool favoured =
         varying <= FEW_INPUTS ? !(LEAD * by_neurons < by_inputs) : LEAD * by_inputs < by_neurons;
     return favoured ? FAVOUR : 1 - FAVOUR;
@@ -55,11 +54,11 @@ static double input_share(const el_race *race, const el_problem *problem)
 static el_status split_inputs(el_race *race, el_problem *problem, double until)
 {
     el_status status = el_split_inputs(problem, &race->inputs, until);
-    double bound = el_tree_bound(&race->inputs);
+    double bound = el_tree_bound(&race->inputs.tree);
     for (size_t c = 0; c < problem->property->clause_count; c++) {
         problem->bounds[c] =
             problem->proved[c] ? problem->bounds[c] : el_lesser(bound, problem->bounds[c]);
-        problem->proved[c] |= el_tree_is_closed(&race->inputs);
+        problem->proved[c] |= el_tree_is_closed(&race->inputs.tree);
     }
     return status;
 }
@@ -68,7 +67,7 @@ el_status el_race_step(el_race *race, el_problem *problem, bool *ended)
 {
     race->clauses = race->clauses ? race->clauses : count_open(problem);
     bool neurons_can = race->neurons.stage != EL_CLAUSE_ENDED;
-    bool inputs_can = problem->branch && (!race->inputs.planted || race->inputs.count);
+    bool inputs_can = problem->branch && (!race->inputs.tree.planted || race->inputs.tree.count);
     if ((*ended = !neurons_can && !inputs_can))
         return EL_OK;
     double spent = race->neuron_seconds + race->input_seconds, started = el_now();

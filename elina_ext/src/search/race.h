@@ -4,11 +4,12 @@
 #define EL_SEARCH_RACE_H
 
 #include "search/clause.h"
+#include "search/inputs.h"
 
 /* Starts as all zeros. */
 typedef struct {
     el_clause_search neurons;
-    el_tree inputs;
+    el_input_search inputs;
     double neuron_seconds, input_seconds;
     size_t clauses; /* that were open at the start */
 } el_race;
@@ -19,7 +20,7 @@ void el_race_free(el_race *race);
 
 static inline size_t el_race_branches(const el_race *race)
 {
-    return race->neurons.branches + race->neurons.tree.branches + race->inputs.branches;
+    return race->neurons.branches + race->neurons.tree.branches + race->inputs.tree.branches;
 }
 
 #endif

@@ -170,6 +170,7 @@ el_status el_search_run(el_search *search, unsigned flags, const el_stop *stop, 
     if ((outcome->found = problem->found))
         memcpy(outcome->point, problem->point, problem->region->dimension * sizeof(double));
     outcome->branches = el_race_branches(&search->race);
+    outcome->swept = search->race.inputs.swarms.boxes;
     return status;
 }
 

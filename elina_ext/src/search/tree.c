@@ -181,7 +181,7 @@ static el_status take_in(el_tree *tree, size_t count, el_branch **batch, el_bran
             child->parent = NULL;
             prune(child);
         } else {
-            tree->branches += child->split.node != EL_NO_SPLIT;
+            tree->branches += child->inner + (child->split.node != EL_NO_SPLIT);
             status = file(tree, child) != EL_OK ? EL_ERROR_MEMORY : status;
         }
     }

@@ -35,6 +35,7 @@ typedef struct el_branch {
     double share;   /* of the root, if each split were even */
     void *state;    /* the executor's, such as the best alpha and beta; one block from malloc */
     size_t bytes;   /* of the state */
+    size_t inner;   /* branches that the executor made and settled within it */
 
     size_t children, age;
     struct el_branch *next;
