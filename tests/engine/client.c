@@ -330,6 +330,34 @@ static size_t search(const el_network *network, el_options options, box in, doub
     return outcome.branches;
 }
 
+/* Two copies of one layer differ by nothing, which only a great many small boxes can show. */
+static void sweep_boxes(const char *name)
+{
+    el_network *network;
+    el_region *region;
+    el_search *attempt;
+    double *weights = numbers(3, 1), opposite[] = {-weights[0], -weights[1], -weights[2]};
+    OK(el_network_new((el_grid){1, 1, 2}, &network));
+    OK(el_network_add_dense(network, 0, 3, numbers(6, 1), (el_affine){0}));
+    for (size_t copy = 0; copy < 2; copy++) {
+        OK(el_network_add_activation(network, 1, name, NULL, 0));
+        OK(el_network_add_dense(network, 2 + 2 * copy, 1, copy ? opposite : weights,
+                                (el_affine){0}));
+    }
+    OK(el_network_add_sum(network, 3, 5));
+    OK(el_region_new_box(2, (double[]){-1, -1}, (double[]){1, 1}, NULL, &region));
+    el_property property = {1, 1, (size_t[]){0}, (double[]){1}, (double[]){1e-4},
+                            (bool[]){true}, 1, (size_t[]){0, 1}, (size_t[]){0}};
+    el_outcome outcome = {.proved = hold(1), .margins = numbers(1, 0),
+                          .clause_margins = numbers(1, 0), .point = numbers(2, 0)};
+    OK(el_search_new(network, &(el_options){.threads = 2}, region, &property, &attempt));
+    OK(el_search_run(attempt, EL_SEARCH_BRANCH | EL_SEARCH_HUNT, NULL, &outcome));
+    CHECK(outcome.proved[0] && outcome.swept > 0);
+    el_search_free(attempt);
+    el_region_free(region);
+    el_network_free(network);
+}
+
 static void refuse_and_stop(el_network *network, el_options options, box in)
 {
     size_t count = el_network_node_count(network), inputs = el_network_node_size(network, 0);
@@ -448,6 +476,8 @@ int main(int argc, char **argv)
             wide_round(options);
         if (round_number < 6 * kernels)
             branches += hard_round(options, round_number / kernels % 2 ? 40 : 3);
+        if (round_number < 2)
+            sweep_boxes(round_number ? "Tanh" : "Relu");
         CHECK(fegetround() == mode);
         while (region_count)
             el_region_free(regions[--region_count]);

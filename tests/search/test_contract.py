@@ -9,8 +9,10 @@ from gmpy2 import mpq
 from scipy.optimize import linprog
 
 from elina_ext import graph
+from elina_ext.clauses import Clauses
 from elina_ext.core import Network, Options, Stop
-from elina_ext.search import search
+from elina_ext.regions import Region
+from elina_ext.search import Search, search
 from tests.engine.graphs import BOXES, WEIGHTS, Exact, exact_dot, random_box, random_graph
 from tests.search.planted import PATIENCE, Clause, Problem, layered
 
@@ -72,8 +74,10 @@ def test_optimised_bounds_hold_on_awkward_graphs(seed):
     least = [min(column) for column in zip(*values, strict=True)]
     offsets = np.nextafter([-float(max(min(value, 1e300), -1e300)) for value in least], -np.inf)
     precision = ("auto", "float32", "float64")[seed % 3]
-    options = Options(precision=precision, stop=Stop(0.04))
-    found = search(network, lower, upper, rows, offsets, range(7), options, branch=True, hunt=False)
+    asked = Region.box(lower, upper), Clauses.of_matrix(rows, offsets, range(7))
+    attempt = Search(network, *asked, Options(precision=precision))
+    assert not attempt.run(None, branch=False, hunt=False).timed_out
+    found = attempt.run(Stop(0.03), branch=True, hunt=False)
     for value, offset, margin, proved in zip(
         least, offsets, found.margins, found.proved, strict=True
     ):

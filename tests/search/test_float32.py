@@ -40,11 +40,14 @@ def at_every_level(model, points):
 def verdicts(model, lower, upper, claim, **method):
     """In real arithmetic and in float32."""
     network = eran_driver.load(model)
-    settings = (
-        Settings(arithmetic=kind, timeout=0.15 if kind == "float32" else None, **method)
-        for kind in ("real", "float32")
-    )
-    return [network.verify(lower, upper, claim, each).verdict for each in settings]
+    real = network.verify(lower, upper, claim, Settings(**method))
+    # A search may go on for ever, but a run that timed out with nothing to say shows nothing.
+    for timeout in (0.15, 2, 60):
+        settings = Settings(arithmetic="float32", timeout=timeout, **method)
+        found = network.verify(lower, upper, claim, settings)
+        if not found.timed_out or found.margin > -np.inf or found.note:
+            return [real.verdict, found.verdict]
+    raise AssertionError("no bound was reached")
 
 
 def summed(terms, order, fused):

@@ -162,9 +162,8 @@ def test_a_cast_to_float32_rounds(method, kind, choose):
     assert network._model.runtime(np.ones((1, 1))) > 0.100000001
     for bound, float32 in ((0.100000001, False), (0.1000002, True)):
         claim = [0], [1], [[([-1], bound)]]
-        settings = Settings(arithmetic="float32", timeout=0.15, **method)
-        assert network.verify(*claim, Settings(**method)).verdict == "verified"
-        assert (network.verify(*claim, settings).verdict == "verified") == float32
+        real, executed = verdicts(source, *claim, **method)
+        assert real == "verified" and (executed == "verified") == float32
 
 
 def test_an_activation_is_still_recognised_across_casts():
