@@ -76,7 +76,7 @@ def masked_softmax_nodes(first: int, source: int, groups: Indices, kept: Mask) -
     masked = gather(first + len(nodes) - 1, np.arange(kept.size)[:, None], kept.reshape(-1, 1))
     nodes.append(replace(masked, bias=np.where(kept.ravel(), 0.0, _STAND_IN)))
     nodes += _normalised(first + len(nodes), members, log=False)
-    leak = kept.ravel() * (members * 2.0 * np.exp(_STAND_IN))
+    leak = np.full(kept.size, members * 2.0 * np.exp(_STAND_IN))
     last = first + len(nodes) - 1
     return [*nodes, replace(masked, source=last, bias=np.zeros(kept.size), bias_error=leak)]
 

@@ -56,7 +56,7 @@ def test_a_node_that_the_output_does_not_use_is_not_refused():
         (lambda g: g.Pow(-2.0, "x"), "Pow.*not positive"),
         (lambda g: g.Pow("x", g.Sqrt(2.0)), "Pow.*exponent is computed"),
         (lambda g: g.Add("x", -np.inf), "Add.*not finite"),
-        (lambda g: g.Softmax(g.Add("x", -np.inf)), "Softmax.*whole row"),
+        (lambda g: g.Softmax(g.Add("x", -np.inf)), "Add.*not finite"),
         (lambda g: g.MatMul("x", np.ones((5, 1))), r"MatMul.*do not fit.*\[1, 4\]"),
         (lambda g: g.Elu("x", alpha=-1.0), r"Elu.*parameters \[-1.0\]"),
         (lambda g: g.PRelu("x", [0.0, np.nan, 0.0, 0.0]), "PRelu.*nan"),

@@ -62,6 +62,7 @@ typedef struct {
     const el_itv *x;
     el_itv *powers, *middles, *later;
     double top;
+    el_itv greatest;
 } run;
 
 static el_itv power(double x, double top)
@@ -74,13 +75,21 @@ static el_itv power(double x, double top)
     return (el_itv){el_greater(-(lost - found.lo), 0), found.hi};
 }
 
-/* A runtime subtracts the greatest, takes exponentials, adds them up, and divides or takes a
- * logarithm. Seen as a change of y, that is at most this. */
-static double runtime_error(const el_site *site, const el_itv *x)
+/* Encloses the greatest of a run. */
+static el_itv greatest_of(size_t count, const el_itv *x)
 {
-    double largest = 0;
-    for (size_t j = 0; site->runtime && j < site->node->fan_in; j++)
-        largest = el_greater(el_itv_magnitude(x[j]), largest);
+    el_itv greatest = x[0];
+    for (size_t j = 1; j < count; j++)
+        greatest = (el_itv){el_greater(x[j].lo, greatest.lo), el_greater(x[j].hi, greatest.hi)};
+    return greatest;
+}
+
+/* A runtime subtracts the greatest, takes exponentials, adds them up, and divides or takes a
+ * logarithm. Seen as a change of the y of one member x, that is at most this. Other members far
+ * below the greatest, as under a mask, have too small a share to matter. */
+static double runtime_error(const el_site *site, el_itv greatest, el_itv x)
+{
+    double largest = el_greater(el_itv_magnitude(greatest), el_itv_magnitude(x));
     return site->runtime ? 0x1p-20 * (largest + (double)site->node->fan_in + 16) : 0;
 }
 
@@ -126,18 +135,18 @@ static el_itv softplus(double z)
 
 /* y_j = -softplus(log(sum of the others' exp) - x_j), which rises with x_j and falls with the rest.
  */
-static void enclose_range(const el_site *site, const run *r, size_t first, double error)
+static void enclose_range(const el_site *site, const run *r, size_t first)
 {
     double *least = (double *)r->powers, *most = least + r->count;
     if (r->count == 1) {
-        el_narrow(site, first, (el_itv){-error, error});
+        el_narrow(site, first, site->layer->intercepts[first]);
         return;
     }
     bound_others(r, false, least);
     bound_others(r, true, most);
     for (size_t j = 0; j < r->count; j++) {
         el_itv y = {-softplus(most[j] - r->x[j].lo).hi, -softplus(-(r->x[j].hi - least[j])).lo};
-        el_narrow(site, first + j, el_itv_widen(y, error));
+        el_narrow(site, first + j, el_itv_widen(y, runtime_error(site, r->greatest, r->x[j])));
     }
 }
 
@@ -184,8 +193,7 @@ static double plane_of_chords(el_type type, const run *r, el_itv *slopes)
 }
 
 /* Over wide ranges it is better to follow one member p: s - x_p = -y_p. */
-static double plane_above(const el_site *site, const run *r, size_t first, el_itv *slopes,
-                          double error)
+static double plane_above(const el_site *site, const run *r, size_t first, el_itv *slopes)
 {
     double intercept = plane_of_chords(site->type, r, slopes), height = intercept;
     const el_itv *y = site->layer->bounds + first;
@@ -198,21 +206,22 @@ static double plane_above(const el_site *site, const run *r, size_t first, el_it
         return intercept;
     for (size_t j = 0; j < r->count; j++)
         slopes[j].hi = j == p;
-    return error - y[p].lo;
+    return runtime_error(site, r->greatest, r->x[p]) - y[p].lo;
 }
 
 static void enclose_run(const el_site *site, size_t index, el_itv *memory)
 {
     el_rank_one state = el_rank_one_of(site);
     size_t count = site->node->fan_in, first = index * count;
-    run r = {count, site->sources[0]->bounds + first, memory, memory + count, memory + 2 * count,
-             -INFINITY};
+    const el_itv *x = site->sources[0]->bounds + first;
+    el_itv greatest = greatest_of(count, x);
+    run r = {count, x, memory, memory + count, memory + 2 * count, greatest.hi, greatest};
     el_itv *slopes = state.slopes + first, *planes = &state.intercepts[index];
-    double error = runtime_error(site, r.x), magnitude = INFINITY;
+    double magnitude = INFINITY;
     bool bounded = true, parallel = site->layer->relaxation & EL_RELAX_PARALLEL;
     for (size_t j = 0; j < count; j++) {
         bounded &= el_itv_is_bounded(r.x[j]);
-        r.top = el_greater(r.x[j].hi, r.top);
+        double error = runtime_error(site, greatest, x[j]);
         slopes[j] = (el_itv){0, 0};
         state.shares[first + j] = 1;
         site->layer->intercepts[first + j] = (el_itv){-error, error};
@@ -220,14 +229,12 @@ static void enclose_run(const el_site *site, size_t index, el_itv *memory)
     }
     *planes = (el_itv){-INFINITY, INFINITY};
     if (bounded) {
-        enclose_range(site, &r, first, error);
-        double least = -INFINITY;
-        for (size_t j = 0; j < count; j++) {
-            least = el_greater(r.x[j].lo, least);
+        enclose_range(site, &r, first);
+        for (size_t j = 0; j < count; j++)
             r.powers[j] = (el_itv){power(r.x[j].lo, r.top).lo, power(r.x[j].hi, r.top).hi};
-        }
-        magnitude = el_itv_magnitude((el_itv){least, r.top + el_enclose_log((double)count).hi});
-        planes->hi = plane_above(site, &r, first, slopes, error);
+        magnitude =
+            el_itv_magnitude((el_itv){greatest.lo, r.top + el_enclose_log((double)count).hi});
+        planes->hi = plane_above(site, &r, first, slopes);
         for (size_t j = 0; parallel && j < count; j++)
             slopes[j].lo = slopes[j].hi;
         planes->lo = plane_below(site->type, &r, slopes, !parallel);
@@ -263,14 +270,12 @@ static bool find_shifts(const el_site *site, double *shifts, double *errors)
     size_t count = site->node->fan_in;
     for (size_t first = 0; first < site->node->size; first += count) {
         const el_itv *x = site->sources[0]->bounds + first;
-        el_itv greatest = x[0];
-        for (size_t j = 1; j < count; j++)
-            greatest = (el_itv){el_greater(x[j].lo, greatest.lo), el_greater(x[j].hi, greatest.hi)};
+        el_itv greatest = greatest_of(count, x);
         if (!(greatest.hi - greatest.lo < EXPANDED_SPREAD))
             return false;
         for (size_t j = first; j < first + count; j++) {
             shifts[j] = -el_itv_middle(greatest);
-            errors[j] = runtime_error(site, x);
+            errors[j] = runtime_error(site, greatest, x[j - first]);
         }
     }
     return true;

@@ -51,6 +51,10 @@ _ALONE: dict[str, Any] = {
 }
 """The operators that wait, as they are built if no activation comes of them."""
 _ACTIVATIONS = ("Sqrt", "Tanh", "Sigmoid", "Softplus", "HardSigmoid", "Elu")
+_MASKED = -(2.0**100)
+"""Exporters mask a score with minus infinity, or with the least float32."""
+_SCORES = 2.0**90
+"""Within this, a masked score stays far below the others."""
 _DEPTH = 16
 """No activation is spelt with a longer chain of operators."""
 
@@ -116,13 +120,15 @@ class Formulas:
         return found
 
     def softmax(self, x: Tensor | Formula, axis: int, *, log: bool = False) -> Tensor:
-        """Its operand may have been masked with minus infinity."""
+        """Its operand may have been masked."""
         masked = _unmasked(x) if isinstance(x, Formula) and not log else None
-        if masked is None:
+        if masked is None or not np.broadcast_to(masked[2], x.shape).any(axis).all():
             return build.softmax(self.resolve(x), axis, log=log)
         scores, offsets, kept = masked
         logits = self.resolve(scores).broadcast_to(x.shape)
         logits = build.add(logits, offsets) if np.any(offsets) else logits
+        if any(_has_finite_mask(part) for part in cast(Formula, x).operands):
+            logits = build.activation(logits, "Within", -_SCORES, _SCORES)
         return build.masked_softmax(logits, kept, axis)
 
     def _build(self, formula: Formula) -> Tensor:
@@ -177,17 +183,23 @@ def _draft(operands: Sequence[Operand]) -> Draft:
 
 
 def _unmasked(formula: Formula) -> tuple[Tensor | Formula, Any, Any] | None:
-    """Scores, offsets and where they count, if the formula is minus infinity elsewhere."""
+    """Scores, offsets and where they count, if the formula masks them elsewhere."""
     varying = [part for part in formula.operands if isinstance(part, Tensor | Formula)]
     fixed = [part for part in formula.operands if not isinstance(part, Tensor | Formula | Rounded)]
     if len(varying) != 1 or len(fixed) != len(formula.operands) - 1:
         return None
-    if formula.operator == "Add" and (hidden := np.isneginf(fixed[0])).any():
+    if formula.operator == "Add" and (hidden := np.less(fixed[0], _MASKED)).any():
         return varying[0], np.where(hidden, 0.0, fixed[0]), ~hidden
     if formula.operator == "Where" and formula.operands[0] is fixed[0]:
         kept = np.not_equal(fixed[0], 0) == (formula.operands[1] is varying[0])
-        return (varying[0], 0.0, kept) if np.isneginf(fixed[1]).all() else None
+        return (varying[0], 0.0, kept) if np.all(np.less(fixed[1], _MASKED)) else None
     return None
+
+
+def _has_finite_mask(part: Operand) -> bool:
+    if isinstance(part, Tensor | Formula | Rounded):
+        return False
+    return bool((np.less(part, _MASKED) & np.isfinite(part)).any())
 
 
 def _has_node(formula: Formula) -> bool:

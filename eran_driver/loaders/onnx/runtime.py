@@ -48,8 +48,9 @@ def start(
                     if not blanks:
                         raise
                     values = [blanks[key] for key in found]
-                for column, value in zip(found.values(), values, strict=True):
-                    column.append(np.asarray(value))
+                for key, value in zip(found, values, strict=True):
+                    cut_short = key in blanks and blanks[key].shape != np.shape(value)
+                    found[key].append(blanks[key] if cut_short else np.asarray(value))
             return found
 
         def joined(found: dict[str, list[Any]], count: int) -> Floats:
