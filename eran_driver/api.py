@@ -134,13 +134,11 @@ class Network:
     @default_environment()
     def verify_vnnlib(self, path: str | os.PathLike[str], settings: Settings = _DEFAULTS) -> Result:
         """`verified` is VNN-COMP's unsat, and `unsafe` its sat."""
-        from eran_driver.specs.vnnlib import read_vnnlib
+        from eran_driver.compose.query import read_query
 
         started = time.monotonic()
-        asked = read_vnnlib(os.fspath(path))
-        return regions.verify_specification(
-            self._model, asked, settings, time.monotonic() - started
-        )
+        model, asked = read_query(os.fspath(path), self._model)
+        return regions.verify_specification(model, asked, settings, time.monotonic() - started)
 
     @default_environment()
     def verify_samples(

@@ -13,6 +13,8 @@ from eran_driver.cli.supervisor import INTERRUPTED, supervised
 from eran_driver.errors import InputError
 
 _SUBCOMMANDS = {
+    "verify": "eran_driver.cli.standard",
+    "supports": "eran_driver.cli.supports",
     "bench": "eran_driver.bench.cli",
     "train": "eran_driver.train.cli",
     "bootstrap": "eran_driver.bootstrap.cli",

@@ -39,6 +39,8 @@ examples:
          --timeout_complete 60 --results_file out.txt
 
 other commands (each has its own --help):
+  eran verify FILE ...  decide a query by the interface of VNN-LIB 2.0
+  eran supports ...     answer that standard's capability queries
   eran bench CONFIG     sweep networks and radii, or gate CI on a baseline
   eran train CONFIG     train the networks of the ELU study
   eran bootstrap ...    prediction intervals from convexified CNNs
@@ -126,6 +128,7 @@ def parser() -> Parser:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     made.add_argument("--version", action="version", version=f"eran {__version__}")
+    made.add_argument("--name", action="version", version="ERAN", help="show the solver's name")
     for add_group in (_network, _samples, _specifications, _analysis, _output, _accepted):
         add_group(made)
     return made

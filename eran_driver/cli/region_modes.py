@@ -7,7 +7,7 @@ import warnings
 from argparse import Namespace
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,16 +16,24 @@ from eran_driver.cli import inputs
 from eran_driver.cli.mode import SEARCH_FLAGS, Mode
 from eran_driver.cli.output import Output
 from eran_driver.errors import InputError
+from eran_driver.plumbing.writing import write_text
+from eran_driver.samples.lookup import resolve_network
 from eran_driver.specs import acasxu, witness
 from eran_driver.specs.eran_files import read_constraints, read_input_box, read_zonotope
+from eran_driver.specs.files import read_property
 from eran_driver.specs.form import Box, Case, Property
+from eran_driver.specs.networks import named_networks
 from eran_driver.specs.results import Result as Answer
-from eran_driver.specs.results import results_text, write_results
-from eran_driver.specs.vnnlib import read_vnnlib
+from eran_driver.specs.results import results_text
+from eran_driver.specs.vnnlib import parse_vnnlib
+from eran_driver.specs.vnnlib.header import is_versioned
 from eran_driver.verify import prepare, regions
 from eran_driver.verify.result import Result
 from eran_driver.verify.schedule import Results
 from eran_driver.verify.settings import budget
+
+if TYPE_CHECKING:
+    from eran_driver.compose.query import Posed
 
 
 class _Regions(Mode):
@@ -57,11 +65,14 @@ class _Regions(Mode):
         return "timeout" if self._timed_out or overdue else "unknown"
 
     def overdue_answer(self) -> str | None:
-        return results_text(self._answer(overdue=True), *self._assignment)
+        return self._text(overdue=True)
+
+    def _text(self, *, overdue: bool = False) -> str:
+        return results_text(self._answer(overdue=overdue), *self._assignment)
 
     def store(self) -> None:
         if self.flags.results_file is not None:
-            write_results(self.flags.results_file, self._answer(), *self._assignment)
+            write_text(self.flags.results_file, self._text())
 
     def _box_lines(self, result: Result, boxes: int) -> list[str]:
         self._held += result.verdict == "verified"
@@ -232,8 +243,16 @@ class Vnnlib(_Regions):
 
     def __init__(self, flags: Namespace, started: float) -> None:
         super().__init__(flags, SEARCH_FLAGS + " dataset specnumber" * (flags.dataset == "acasxu"))
-        self._spec = spec = read_vnnlib(flags.vnn_lib_spec)
-        self.loaded = inputs.load(flags, spec.inputs, defaults=False)
+        self._posed: Posed | None = None
+        if is_versioned(text := read_property(flags.vnn_lib_spec)):
+            self._posed = self._pose(text)
+            spec = self._posed.specification
+        elif named_networks(flags.netname) is not None:
+            raise InputError(f"{flags.vnn_lib_spec}: names no networks; give --netname one file")
+        else:
+            spec = parse_vnnlib(text, flags.vnn_lib_spec)
+            self.loaded = inputs.load(flags, spec.inputs, defaults=False)
+        self._spec = spec
         regions.check_sizes(self.loaded.plain, spec.inputs, spec.outputs, flags.vnn_lib_spec)
         self._model, self._started = self.loaded.normalised(), started
         self._cases: list[Result] = []
@@ -243,6 +262,31 @@ class Vnnlib(_Regions):
                 "unsat for any network",
                 stacklevel=1,
             )
+
+    def _pose(self, text: str) -> "Posed":
+        from eran_driver.compose.query import posed
+
+        flags = self.flags
+        for name in ("mean", "std", "input_shape", "output_name"):
+            if getattr(flags, name) is not None:
+                raise InputError(
+                    f"a VNN-LIB 2.0 query is about its networks as they are: drop --{name}"
+                )
+        given = named_networks(flags.netname) or str(resolve_network(flags.netname))
+        asked = posed(text, flags.vnn_lib_spec, given)
+        for note in asked.model.notes:
+            warnings.warn(note, stacklevel=1)
+        self.loaded = inputs.Loaded(asked.model, prepare.IDENTITY)
+        if asked.specification.float32:
+            flags.arithmetic = "float32"
+        return asked
+
+    def _text(self, *, overdue: bool = False) -> str:
+        if self._posed is None or not self._assignment:
+            return super()._text(overdue=overdue)
+        words, outputs = self._assignment
+        assert outputs is not None
+        return "".join(["sat\n", *(one.text() for one in self._posed.assignment(words, outputs))])
 
     def deadline(self) -> float:
         return math.inf if self.verdicts else self._started + budget(self.settings)

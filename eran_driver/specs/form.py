@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import chain
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from elina_ext.clauses import Clauses, compress
 from eran_driver.errors import InputError
+from eran_driver.specs.derived import Derived
 
 Floats = NDArray[np.float64]
 Bools = NDArray[np.bool_]
@@ -332,6 +333,8 @@ class Case:
     property: Property
     exact: Callable[[int], Interval] | None = None
     """If the region is a box from a file: the true interval of each input."""
+    pieces: Mapping[int, Sequence[Interval]] = field(default_factory=dict)
+    """For the inputs that take only some of those values: two or more intervals, in order."""
 
 
 @dataclass(frozen=True)
@@ -341,3 +344,9 @@ class Specification:
     inputs: int
     outputs: int
     cases: Sequence[Case]
+    derived: Sequence[Derived] = ()
+    """Further columns, which the cases' properties read after the outputs."""
+    gaps: bool = False
+    """Some case may have `pieces`."""
+    float32: bool = False
+    """Inputs, terms and networks are all in float32."""

@@ -20,7 +20,7 @@ DECIMAL = re.compile(r"([+-]?)(?=\.?\d)(\d*+)(?:\.(\d*+))?(?:[eE]([+-]?\d++))?",
 Ratio = tuple[int, int]
 """A numerator and a positive denominator: a Fraction without the cost of reducing it."""
 
-_LARGEST = int(sys.float_info.max)
+LARGEST = int(sys.float_info.max)
 _REMEMBERED = 2048
 """The box around an image repeats its numbers: 256 levels, 3 channels and 2 ends."""
 
@@ -43,7 +43,7 @@ def ratio(text: str) -> Ratio:
         bottom = 10**-shift
     else:
         top *= 10**shift
-    if len(whole) + len(part) + shift > 308 and abs(top) > _LARGEST * bottom:
+    if len(whole) + len(part) + shift > 308 and abs(top) > LARGEST * bottom:
         raise ValueError(f"{quoted(text)} is too large for a 64-bit float")
     return top, bottom
 
@@ -54,7 +54,7 @@ def quotient(text: str) -> Fraction:
     if not (slash and DECIMAL.fullmatch(top.strip()) and DECIMAL.fullmatch(bottom.strip())):
         return Fraction(*ratio(text.strip()))
     value, divisor = Fraction(*ratio(top.strip())), Fraction(*ratio(bottom.strip()))
-    if not divisor or abs(value / divisor) > _LARGEST:
+    if not divisor or abs(value / divisor) > LARGEST:
         raise ValueError(f"{quoted(text)} is too large for a 64-bit float")
     return value / divisor
 
@@ -84,3 +84,13 @@ def enclose(top: int, bottom: int) -> tuple[float, float]:
 def enclose_all(values: Sequence[Ratio]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     below, above = np.array([enclose(*value) for value in values]).reshape(-1, 2).T.copy()
     return below, above
+
+
+def nearest_single(value: Fraction) -> Fraction | None:
+    """The nearest float32, and the even one at a tie. None if that overflows."""
+    top, bottom = abs(value.numerator), value.denominator
+    exponent = top.bit_length() - bottom.bit_length()
+    exponent -= top << max(-exponent, 0) < bottom << max(exponent, 0)
+    unit = Fraction(2) ** max(exponent - 23, -149)
+    near = round(value / unit) * unit
+    return near if abs(near) < 2**128 else None

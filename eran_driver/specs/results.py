@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +13,19 @@ from eran_driver.specs.witness import shortest
 Result = Literal["unsat", "sat", "unknown", "timeout"]
 Values = ArrayLike | Sequence[str]
 """Numbers, or decimals that are already spelt."""
+
+
+class Tensor(NamedTuple):
+    """A variable of VNN-LIB 2.0, with its values as decimals in row-major order."""
+
+    name: str
+    kind: str
+    shape: tuple[int, ...]
+    words: Sequence[str]
+
+    def text(self) -> str:
+        heading = f"{self.name} {self.kind} [{','.join(map(str, self.shape))}]"
+        return "\n".join([heading, *self.words, ""])
 
 
 def results_text(

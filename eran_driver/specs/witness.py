@@ -19,7 +19,7 @@ _ENOUGH_DIGITS = 10_000
 """More than any decimal that the readers let through, or any sum of their products with floats."""
 
 
-def shortest(value: float) -> str:
+def shortest(value: float | np.float32) -> str:
     """The shortest decimal that reads back as this float, with no exponent."""
     return np.format_float_positional(value, trim="0")
 

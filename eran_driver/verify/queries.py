@@ -17,6 +17,7 @@ from eran_driver.specs.form import Property
 from eran_driver.verify.attack import Attack, work_of_a_trial
 from eran_driver.verify.confirm import Counterexample, confirm
 from eran_driver.verify.enclose import Enclosure, enclose, engine_options
+from eran_driver.verify.judge import Judge
 from eran_driver.verify.probe import probe
 from eran_driver.verify.refine import Refinement
 from eran_driver.verify.result import Method, Result, Verdict
@@ -45,6 +46,8 @@ class Job:
     run: Run
     deadline: float = math.inf
     """On `time.monotonic`, for queries that share one budget."""
+    judge: Judge | None = None
+    """It has the real networks, where `model` is a graph that was made from them."""
 
 
 class Queries:
@@ -68,7 +71,7 @@ class Queries:
             regions = [one.region for one in sets]
             ends = zip(*(one.enclosure() for one in sets), strict=True)
             lower, upper = map(np.stack, ends)
-            probe(job.model, lower, upper, options.stop)
+            probe((job.judge or job).model, lower, upper, options.stop)
             self._found = enclose(job.model, regions, wanted, options)
         self._margins = wanted.clause_margins(self._found.margins)
         self._first_open = wanted.open_clauses(self._found.margins)
@@ -150,8 +153,9 @@ class Queries:
         return attack.trials(number)
 
     def _offer(self, query: int, candidate: Floats, method: Method, options: Options) -> None:
-        asked = self._sets[query], self._wanted[query]
-        if (found := confirm(self._job.model, *asked, candidate, options)) is not None:
+        job, asked = self._job, (self._sets[query], self._wanted[query], candidate, options)
+        found = confirm(job.model, *asked) if job.judge is None else job.judge.confirm(*asked)
+        if found is not None:
             self._counterexamples[query] = found
             self._settle(query, method)
 

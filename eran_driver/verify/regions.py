@@ -16,6 +16,7 @@ from eran_driver.model import Model
 from eran_driver.specs import witness
 from eran_driver.specs.form import Box, Case, Polytope, Property, Specification, Zonotope, rivals
 from eran_driver.verify.confirm import evaluate
+from eran_driver.verify.judge import Judge
 from eran_driver.verify.queries import Job, Queries
 from eran_driver.verify.result import Result
 from eran_driver.verify.schedule import Results, scheduled
@@ -80,7 +81,7 @@ def verify_class(
 
 
 def centre(region: Box | Zonotope | Polytope) -> Floats:
-    return region.lower / 2 + region.upper / 2 if isinstance(region, Box) else region.centre
+    return (Polytope(region, ()) if isinstance(region, Box) else region).centre
 
 
 def centre_class(model: Model, region: Box | Zonotope) -> int:
@@ -141,8 +142,37 @@ def verify_cases(
     A counterexample ends them all.
     """
     check_sizes(model, specification.inputs, specification.outputs, "the specification")
-    deadline, cases = time.monotonic() + budget(settings) - spent, specification.cases
+    if specification.float32:
+        settings = replace(settings, arithmetic="float32")
+    deadline = time.monotonic() + budget(settings) - spent
     job = Job(model, settings, thread_count(settings), Run(), deadline)
+    if specification.derived or specification.float32:
+        job = replace(job, judge=Judge(model, specification))
+    if specification.derived:
+        from eran_driver.compose.terms import extended
+
+        job = replace(job, model=extended(model, specification.derived))
+    found = (_decide_with_gaps if specification.gaps else _decide)(job, specification.cases)
+    own = slice(model.outputs)
+    if job.model is model:
+        return found
+    return [replace(one, lower=one.lower[own], upper=one.upper[own]) for one in found]
+
+
+def _decide_with_gaps(job: Job, cases: Sequence[Case]) -> list[Result]:
+    from eran_driver.verify.pieces import decide_in_pieces
+
+    results: list[Result] = []
+    for at, case in enumerate(cases):
+        found = decide_in_pieces(job, case, lambda job, part: _decide(job, [part])[0])
+        results.append(replace(found, index=at))
+        if found.verdict == "unsafe":  # It ends them all, as if there were no time left.
+            job = replace(job, deadline=-math.inf)
+    return results
+
+
+def _decide(job: Job, cases: Sequence[Case]) -> list[Result]:
+    model, settings, deadline = job.model, job.settings, job.deadline
     found: dict[int, Result] = {}
     _ = model.network  # Built once, before the threads race for it.
     if len(cases) > _FEW_CASES:

@@ -124,7 +124,6 @@ def test_a_negated_conjunction_is_not_read_as_asserted(negation):
         ("(<= X_0 1) (>= X_1 0,5)", "line 53: .* not a number"),
         ("(<= X_0 1) (>=X_1 0)", ">=X_1"),
         ("(<= X_0 1) (>= X_1)", "1 operands"),
-        ("(<= X_0 1) (>= X_0 X_1)", "several inputs"),
         ("(<= X_0 1) ()", "expected a condition"),
         ("(<= X_0 1 (<= X_1 1)", "never closed"),
     ],
@@ -135,11 +134,11 @@ def test_nothing_in_a_long_disjunction_goes_unread(damage, cause):
         parse_vnnlib(f"{BOXED}(assert (or {good}(and {damage})\n{good}))")
 
 
-def test_an_input_that_one_alternative_leaves_open_is_refused():
+def test_an_input_that_one_alternative_leaves_open_is_unbounded_there():
     text = DECLARED + "(assert (<= 0 X_0 1))(assert (<= 0 X_1 1))(assert (or (<= 0 X_2 1) {}))"
     assert len(parse_vnnlib(text.format("(and (<= X_2 1) (> X_0 1))")).cases) == 1
-    with pytest.raises(InputError, match="X_2 has no finite lower"):
-        parse_vnnlib(text.format("(and (<= X_2 1) (> X_0 0))"))
+    found = parse_vnnlib(text.format("(and (<= X_2 1) (> X_0 0))")).cases
+    assert [case.region.lower[2] for case in found] == [0, float("-inf")]
 
 
 @pytest.mark.parametrize(("module", "limit"), [(cases, "MAX_INTERVALS"), (scope, "MAX_LITERALS")])

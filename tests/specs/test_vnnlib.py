@@ -130,10 +130,7 @@ def test_there_is_a_case_for_each_box_that_is_not_empty(condition, count):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (BOXED + "(assert (<= X_0 X_1))", r"line 3: .* several inputs \(X_0 and X_1\)"),
-        (BOXED + "\n(assert (<= X_0 Y_1))", r"line 4: .* mixes inputs and outputs"),
-        (BOXED + "(assert (<= (* Y_0 Y_1) 0))", "not linear"),
-        (BOXED + "(assert (<= (/ 1 Y_1) 0))", "not linear"),
+        (BOXED + "(assert (<= (/ 1 Y_1) 0))", "divides by a variable"),
         (BOXED + "(assert (<= (/ Y_1 0) 0))", "zero"),
         (BOXED + "(assert (<= (abs Y_1) 0))", "abs"),
         (BOXED + "(assert (xor true false))", "xor"),
@@ -149,8 +146,6 @@ def test_there_is_a_case_for_each_box_that_is_not_empty(condition, count):
         (BOXED + "(assert (<= Y_0 0)", "line 3: .* never closed"),
         (BOXED + ")", "line 3: .* outside"),
         (BOXED + "(assert " + "(not " * 100_000, "nested"),
-        (BOXED + "(assert (or (< Y_0 0) (< Y_1 0)))" * 60, "alternatives"),
-        (DECLARED + "(assert (<= 0 X_0 1)) (assert (>= X_1 0))", "X_1 has no finite upper"),
         ("", "X_0 is not declared"),
     ],
     ids=lambda text: text[-20:],

@@ -99,6 +99,18 @@ def _given(feed: Feed, point: Floats, batch: int) -> Any:
     return given.reshape(feed.shape)
 
 
+def values_at(model: Any, given: Mapping[str, Any]) -> list[Any]:
+    """The outputs in one run of a model that is otherwise left alone."""
+    model = proto.copied(model)
+    model.ir_version = min(max(model.ir_version, 4), _IR_VERSION)
+    try:
+        return list(_session(model).run(None, given))
+    except Exception as error:  # onnxruntime's errors share no narrower base
+        raise Unsupported(
+            f"onnxruntime cannot run it: {' '.join(str(error).split())[:300]}"
+        ) from None
+
+
 def _has_batch_first(theirs: tuple[int, ...], ours: tuple[int, ...], batch: int) -> bool:
     return ours[:1] == (1,) and theirs == (batch, *ours[1:])
 

@@ -1,21 +1,22 @@
 """From the description of a counterexample to the cases that rule it out.
 
-An alternative is a box and atoms that all fail. It is impossible if one of them holds throughout
-the box, so each alternative becomes a clause. Faults raise ValueError.
+An alternative is a region and atoms that all fail. It is impossible if one of them holds throughout
+the region, so each alternative becomes a clause. Faults raise ValueError.
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from typing import cast, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+from eran_driver.specs import pieces
 from eran_driver.specs.atoms import Atom, check_size, to_property
-from eran_driver.specs.form import Case, Interval, Property
+from eran_driver.specs.form import Box, Case, Inequality, Interval, Polytope, Property
 from eran_driver.specs.vnnlib.formulas import Formula, joined
 from eran_driver.specs.vnnlib.ranks import Keys, Ranks
-from eran_driver.specs.vnnlib.scope import Bound, Scope
+from eran_driver.specs.vnnlib.scope import Bound, Cut, Either, Literal, Scope
 from eran_driver.specs.vnnlib.syntax import Numbers
 
 MAX_INTERVALS = 1 << 27
@@ -24,14 +25,14 @@ _BLOCK_LITERALS = 1 << 16
 """So many are worked on at a time: few enough for the cache."""
 
 Clause = tuple[int, ...]
-"""The numbers of its atoms."""
+"""The numbers of its atoms, or of the cuts of a region."""
 
 
 class _Literals:
     """The scope's literals as arrays, by number."""
 
     def __init__(self, scope: Scope) -> None:
-        self.all = list(scope.literals)
+        self.all = scope.literals
         bounds = [one for one in self.all if isinstance(one, Bound)]
         self.ranks = ranks = Ranks(bound.value for bound in bounds)
         self.is_bound = np.array([isinstance(one, Bound) for one in self.all], bool)
@@ -45,7 +46,7 @@ class _Literals:
         ]
 
     def tighten(self, lists: list[Numbers], keys: Keys, columns: NDArray[np.intp]) -> list[Clause]:
-        """Narrows keys[list, side, columns[input]] by each list's bounds, and returns its atoms."""
+        """Narrows keys[list, side, columns[input]] by each list's bounds, and returns the rest."""
         slots, atoms = self.side * keys.shape[2] + columns[self.place], []
         for first, numbers, owners in _blocks(lists):
             bound = self.is_bound[numbers]
@@ -74,18 +75,15 @@ def _blocks(lists: list[Numbers]) -> Iterator[tuple[int, NDArray[np.intp], NDArr
 
 
 class Cases(Sequence[Case]):
-    """One case for each box that is not empty, made on demand from a few arrays."""
+    """One case for each region that is not empty, made on demand from a few arrays."""
 
     def __init__(self, formula: Formula, scope: Scope) -> None:
-        literals, inputs, alternatives = _Literals(scope), len(scope.inputs), formula.alternatives
-        self._literals, self._ranks, self._outputs = (
-            literals.all,
-            literals.ranks,
-            len(scope.outputs),
-        )
+        literals, inputs, alternatives = _Literals(scope), scope.inputs, formula.alternatives
+        self._literals, self._ranks, self._columns = literals.all, literals.ranks, scope.columns
         self._latest: tuple[tuple[Clause, ...], Property] | None = None
-        self._boxes: list[tuple[int, tuple[Clause, ...]]] = []
-        """For each case: its row of `_own`, and its clauses."""
+        self._regions: list[tuple[int, Clause, tuple[Clause, ...]]] = []
+        """For each case: its row of `_own`, its cuts and its clauses."""
+        self.gaps = any(isinstance(one, Either) for one in literals.all)
 
         self._common = np.empty((2, inputs), np.int32)
         self._common[0], self._common[1] = self._ranks.unbounded[0], -self._ranks.unbounded[1]
@@ -103,38 +101,35 @@ class Cases(Sequence[Case]):
         columns = np.zeros(inputs, np.intp)
         columns[self._varying] = np.arange(len(self._varying))
         self._own = np.tile(self._common[:, self._varying], (len(alternatives), 1, 1))
-        clauses = literals.tighten(alternatives, self._own, columns)
+        cuts = {number for number, one in enumerate(literals.all) if isinstance(one, Cut | Either)}
+        self._group(shared, literals.tighten(alternatives, self._own, columns), cuts)
 
-        rows = np.flatnonzero((self._own[:, 0] <= -self._own[:, 1]).all(axis=1))
-        grouped: dict[bytes, tuple[int, dict[Clause, None]]] = {}
-        for row in rows.tolist():
-            grouped.setdefault(self._own[row].tobytes(), (row, {}))[1][shared + clauses[row]] = None
-        self._boxes = [(row, tuple(distinct)) for row, distinct in grouped.values()]
-        self._check(rows)
+    def _group(self, shared: Clause, clauses: list[Clause], cuts: Set[int]) -> None:
+        """Gathers the clauses of each region, and refuses now what is too large."""
+        grouped: dict[tuple[bytes, Clause], tuple[int, dict[Clause, None]]] = {}
+        for row in np.flatnonzero((self._own[:, 0] <= -self._own[:, 1]).all(axis=1)).tolist():
+            clause, own = shared + clauses[row], tuple[int, ...]()
+            if cuts:
+                own = tuple(sorted({number for number in clause if number in cuts}))
+                clause = tuple(number for number in clause if number not in cuts)
+            grouped.setdefault((self._own[row].tobytes(), own), (row, {}))[1][clause] = None
+        for (_, own), (row, distinct) in grouped.items():
+            atoms = [cast(Atom, self._literals[number]) for number in set().union(*distinct)]
+            check_size(atoms, sum(map(len, distinct)))
+            self._regions.append((row, own, tuple(distinct)))
+            if own and self._is_empty(self._case(-1)):
+                self._regions.pop()
 
-    def _check(self, rows: NDArray[np.intp]) -> None:
-        """Refuses now whatever would keep a case from being made."""
-        if not len(rows):
-            return
-        widest, filled = self._common.copy(), np.zeros(len(self._own), bool)
-        filled[rows] = True
-        widest[:, self._varying] = self._own.min(
-            axis=0, where=filled[:, None, None], initial=np.iinfo(np.int32).max
-        )
-        for side, finite in zip(
-            ("lower", "upper"), self._ranks.finite(widest[0], -widest[1]), strict=True
-        ):
-            if not finite.all():
-                raise ValueError(
-                    f"X_{finite.argmin()} has no finite {side} bound; "
-                    "bound every input on both sides, in every alternative"
-                )
-        for _, clauses in self._boxes:
-            atoms = [cast(Atom, self._literals[number]) for number in set().union(*clauses)]
-            check_size(atoms, sum(map(len, clauses)))
+    @staticmethod
+    def _is_empty(case: Case | None) -> bool:
+        if case is None or not isinstance(case.region, Polytope):
+            return case is None
+        from eran_driver.specs.polytopes import is_empty
+
+        return is_empty(case.region)
 
     def __len__(self) -> int:
-        return len(self._boxes)
+        return len(self._regions)
 
     @overload
     def __getitem__(self, index: int) -> Case: ...
@@ -143,7 +138,11 @@ class Cases(Sequence[Case]):
     def __getitem__(self, index: int | slice) -> Case | list[Case]:
         if isinstance(index, slice):
             return [self[one] for one in range(len(self))[index]]
-        row, clauses = self._boxes[index]
+        return cast(Case, self._case(index))
+
+    def _case(self, index: int) -> Case | None:
+        """None if an input has no piece left."""
+        row, cuts, clauses = self._regions[index]
         keys = self._common.copy()
         keys[:, self._varying] = self._own[row]
         lower, upper = keys[0], -keys[1]
@@ -151,12 +150,34 @@ class Cases(Sequence[Case]):
         def exact(place: int) -> Interval:
             return self._ranks.interval(int(lower[place]), int(upper[place]))
 
-        return Case(self._ranks.box(lower, upper), self._property(clauses), exact)
+        case = Case(self._ranks.box(lower, upper), self._property(clauses), exact)
+        return _cut(case, [self._literals[number] for number in cuts]) if cuts else case
 
     def _property(self, clauses: tuple[Clause, ...]) -> Property:
         """Successive boxes that have the same clauses share their matrices."""
         latest = self._latest
         if latest is None or latest[0] != clauses:
             atoms = [[cast(Atom, self._literals[number]) for number in one] for one in clauses]
-            self._latest = latest = clauses, to_property(atoms, self._outputs)
+            self._latest = latest = clauses, to_property(atoms, self._columns)
         return latest[1]
+
+
+def _cut(case: Case, literals: list[Literal]) -> Case | None:
+    assert case.exact is not None
+    found: dict[int, list[Interval]] = {}
+    for place, own in (one for one in literals if isinstance(one, Either)):
+        so_far = found.get(place, [case.exact(place)])
+        found[place] = pieces.apart([pieces.meet(one, other) for one in so_far for other in own])
+    if not all(found.values()):
+        return None
+    case = pieces.narrowed(case, found)
+    assert isinstance(case.region, Box)
+    whole = np.zeros(len(case.region.lower), bool)
+    whole[[place for place, own in case.pieces.items() if pieces.are_whole(own)]] = True
+    cuts = (one for one in literals if isinstance(one, Cut))
+    rows = [Inequality(dict(one.terms), one.bound, one.strict) for one in cuts]
+    if not (rows or whole.any()):
+        return case
+    region = Polytope(case.region, rows, case.exact, whole if whole.any() else None)
+    left = {place: own for place, own in case.pieces.items() if not whole[place]}
+    return Case(region, case.property, case.exact, left)

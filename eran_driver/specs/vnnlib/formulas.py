@@ -1,5 +1,6 @@
 """Assertions, multiplied out into alternatives. Faults raise ValueError."""
 
+import contextlib
 import itertools
 import math
 from collections.abc import Iterable
@@ -7,15 +8,22 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from eran_driver.specs.atoms import Atom, atom
-from eran_driver.specs.numbers import enclose, ratio
-from eran_driver.specs.vnnlib.scope import Bound, Scope
+from eran_driver.specs.derived import Total
+from eran_driver.specs.numbers import LARGEST, enclose, ratio
+from eran_driver.specs.vnnlib import choices, single
+from eran_driver.specs.vnnlib.scope import Bound, Cut, Scope
 from eran_driver.specs.vnnlib.syntax import Conjunction, Expression, Numbers, numbers, shown
 from eran_driver.specs.vnnlib.terms import CONSTANT, combined, linear
 
 MAX_ALTERNATIVES = 2_000_000
+_EXPANDED = 256
+"""Disjunctions are multiplied out up to this many alternatives, which are the easier to decide."""
+_LONG = 16
+"""Past that, the two longest still are if one is longer than this, as boxes and rivals are."""
 
 # Whether the left side is the greater, and whether strictly.
 _ORDERS = {">=": (True, False), ">": (True, True), "<=": (False, False), "<": (False, True)}
+EQUALS = ("=", "==")
 
 
 _NO_CHOICE: list[Numbers] = [numbers()]
@@ -53,13 +61,15 @@ def formula(expression: Expression, scope: Scope, holds: bool = True) -> Formula
     if head == "=>" and len(parts) > 1:
         premises = [formula(part, scope, not holds) for part in parts[:-1]]
         return some([*premises, formula(parts[-1], scope, holds)], scope)
-    if (head in _ORDERS or head == "=") and len(parts) > 1:
-        orders = ("<=", ">=") if head == "=" else (head,)
+    if head == "!=" and len(parts) == 2:
+        return formula(["=", *parts], scope, not holds)
+    if (head in _ORDERS or head in EQUALS) and len(parts) > 1:
+        orders = ("<=", ">=") if head in EQUALS else (head,)
         links = itertools.product(orders, itertools.pairwise(parts))
         return every([_comparison(order, *pair, scope, holds) for order, pair in links], scope)
     raise ValueError(
         f"{shown(expression)} with {len(parts)} operands is not supported; "
-        "a condition is made of and, or, not, =>, and the comparisons <= < >= > ="
+        "a condition is made of and, or, not, =>, and the comparisons <= < >= > == !="
     )
 
 
@@ -70,39 +80,44 @@ def joined(parts: Iterable[Numbers]) -> Numbers:
 def all_of(parts: list[Formula], scope: Scope) -> Formula:
     common = joined(part.common for part in parts)
     scope.spend(len(common))
-    choices = [part.alternatives for part in parts if part.alternatives is not _NO_CHOICE]
-    if not all(choices):
+    kept = [part.alternatives for part in parts if part.alternatives is not _NO_CHOICE]
+    if not all(kept):
         return _FALSE
-    if not choices:
+    if len(kept) > 1 and _count(kept) > _EXPANDED:
+        ranked = sorted(kept, key=len, reverse=True)
+        longest = 0 if len(ranked[0]) <= _LONG else 1 + (_count(ranked[:2]) <= MAX_ALTERNATIVES)
+        kept = ranked[:longest]
+        common += joined(choices.folded(one, scope) for one in ranked[longest:])
+    if not kept:
         return Formula(common)
+    lengths = (1 + sum(map(len, choice)) / len(choice) for choice in kept)
+    scope.spend(math.ceil(_count(kept) * sum(lengths)))
+    if len(kept) == 1:
+        return Formula(common, kept[0])
+    return Formula(common, list(map(joined, itertools.product(*kept))))
+
+
+def _count(disjunctions: list[list[Numbers]]) -> int:
+    """The alternatives of their product, or some number past the limit."""
     count = 1
-    for choice in choices:
-        count = _within_limit(count * len(choice))
-    lengths = (1 + sum(map(len, choice)) / len(choice) for choice in choices)
-    scope.spend(math.ceil(count * sum(lengths)))
-    if len(choices) == 1:
-        return Formula(common, choices[0])
-    return Formula(common, list(map(joined, itertools.product(*choices))))
+    for one in disjunctions:
+        count = min(count * len(one), MAX_ALTERNATIVES + 1)
+    return count
 
 
 def any_of(parts: list[Formula], scope: Scope) -> Formula:
     if len(parts) == 1:
         return parts[0]
-    _within_limit(sum(len(part.alternatives) for part in parts))
+    if sum(len(part.alternatives) for part in parts) > MAX_ALTERNATIVES:
+        raise ValueError(
+            f"multiplied out, the assertions are past the limit of {MAX_ALTERNATIVES:,} "
+            "alternatives; split them into several files"
+        )
     for common, alternatives in parts:
         scope.spend(sum(1 + len(common) + len(one) for one in alternatives))
     return Formula(
         numbers(), [common + one if one else common for common, some in parts for one in some]
     )
-
-
-def _within_limit(count: int) -> int:
-    if count > MAX_ALTERNATIVES:
-        raise ValueError(
-            f"multiplied out, the assertions are past the limit of {MAX_ALTERNATIVES:,} "
-            "alternatives; split them into several files"
-        )
-    return count
 
 
 def plain_literal(expression: Expression, scope: Scope, holds: bool = True) -> int | None:
@@ -117,13 +132,21 @@ def plain_literal(expression: Expression, scope: Scope, holds: bool = True) -> i
     greater, strict = _ORDERS[order]
     if not holds:
         greater, strict = not greater, not strict
-    if left in scope.inputs:
-        return scope.number(Bound(scope.inputs[left], greater, ratio(right), strict))
-    if left not in scope.outputs:
+    if (variable := scope.variables.get(left)) is None:
         return None
-    (top, bottom), sign = ratio(right), -1 if greater else 1
-    terms = ((scope.outputs[left], float(sign)),)
-    return scope.number(Atom(terms, enclose(-sign * top, bottom), not strict))
+    value = single.constant(right) if scope.float32 else ratio(right)
+    if variable < 0:
+        return _bound(Bound(~variable, greater, value, strict), scope)
+    (top, bottom), sign = value, -1 if greater else 1
+    return scope.number(Atom(((variable, float(sign)),), enclose(-sign * top, bottom), not strict))
+
+
+def _bound(bound: Bound, scope: Scope) -> int:
+    if scope.float32 and bound.strict:
+        bound = single.closed(bound)
+    elif abs(bound.value[0]) >= LARGEST and abs(bound.value[0]) >= LARGEST * bound.value[1]:
+        raise ValueError("the bound of this condition is too large for a 64-bit float")
+    return scope.number(bound)
 
 
 def _comparison(
@@ -134,26 +157,34 @@ def _comparison(
     greater, strict = _ORDERS[order]
     if not holds:
         greater, strict = not greater, not strict
+    if greater:
+        left, right = right, left
+    if scope.float32 and (bound := single.solved(left, right, strict, scope)) is not None:
+        return Formula(numbers([scope.number(bound)]))
 
     # The comparison says that `excess` is below zero, or at most zero.
-    sign = -1 if greater else 1
-    excess = combined([(sign, linear(left, scope)), (-sign, linear(right, scope))], scope)
-    constant = excess.pop(CONSTANT, Fraction(0))
-    if not excess:
+    read = single.term if scope.float32 else linear
+    excess = combined([(1, read(left, scope)), (-1, read(right, scope))], scope)
+    constant = excess.get(CONSTANT, Fraction(0))
+    weights = {variable: weight for variable, weight in excess.items() if variable is not None}
+    if not weights:
         return _TRUE if constant < 0 or (constant == 0 and not strict) else _FALSE
-    if all(name in scope.outputs for name in excess):
-        weights = {scope.outputs[name]: weight for name, weight in excess.items()}
-        return Formula(numbers([scope.number(atom(weights, constant, not strict))]))
-    if len(excess) > 1:
-        names = " and ".join(sorted(excess)[:: len(excess) - 1])
-        if any(name in scope.outputs for name in excess):
-            raise ValueError(
-                f"a condition that mixes inputs and outputs ({names}) is not supported"
-            )
-        raise ValueError(
-            f"a condition on several inputs ({names}) is not supported; the region must be a box, "
-            "or a union of boxes"
-        )
-    ((name, weight),) = excess.items()
-    end = (-constant / weight).as_integer_ratio()
-    return Formula(numbers([scope.number(Bound(scope.inputs[name], weight < 0, end, strict))]))
+    if max(weights) >= 0:
+        literal = scope.number(_atom(weights, constant, not strict, scope))
+    elif len(weights) > 1:
+        terms = tuple(sorted((~variable, weight) for variable, weight in weights.items()))
+        literal = scope.number(Cut(terms, -constant, strict))
+    else:
+        ((variable, weight),) = weights.items()
+        end = (-constant / weight).as_integer_ratio()
+        literal = _bound(Bound(~variable, weight < 0, end, strict), scope)
+    return Formula(numbers([literal]))
+
+
+def _atom(weights: dict[int, Fraction], offset: Fraction, strict: bool, scope: Scope) -> Atom:
+    """What no row over the columns can say exactly gets a column of its own."""
+    if min(weights) >= 0:
+        with contextlib.suppress(ValueError):
+            return atom(weights, offset, strict)
+    terms = tuple((weight, variable) for variable, weight in sorted(weights.items()))
+    return atom({scope.derive(Total(terms)): Fraction(1)}, offset, strict)

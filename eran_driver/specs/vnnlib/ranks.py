@@ -12,8 +12,8 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from eran_driver.specs.form import Bools, Box, Interval
-from eran_driver.specs.numbers import Ratio, enclose_all
+from eran_driver.specs.form import Box, Interval
+from eran_driver.specs.numbers import LARGEST, Ratio, enclose_all
 
 Keys = NDArray[np.int32]
 
@@ -35,14 +35,10 @@ class Ranks:
             ordered[first : last + 1] = [value for _, value in run]
             rises[first + 1 : last + 1] = [a[0] < b[0] for a, b in itertools.pairwise(run)]
         self.of = dict(zip(ordered, np.cumsum(rises).tolist(), strict=True))
-        self._values = [(0, 1), *itertools.compress(ordered, rises.tolist())]
+        self._values = [(-LARGEST, 1), *itertools.compress(ordered, rises.tolist()), (LARGEST, 1)]
         self._below, self._above = (np.r_[-np.inf, ends[rises], np.inf] for ends in (below, above))
-        self.unbounded = 0, 2 * len(self._values)
+        self.unbounded = 0, 2 * (len(self._values) - 1)
         """The keys of the whole line."""
-
-    def finite(self, lower: Keys, upper: Keys) -> tuple[Bools, Bools]:
-        """Whether floats can enclose the lower ends, and the upper ones."""
-        return np.isfinite(self._below[lower // 2]), np.isfinite(self._above[(upper + 1) // 2])
 
     def box(self, lower: Keys, upper: Keys) -> Box:
         low, high = lower // 2, (upper + 1) // 2
@@ -58,5 +54,6 @@ class Ranks:
         return Box(outer_low, outer_high, inner_low, inner_high)
 
     def interval(self, lower: int, upper: int) -> Interval:
-        low, high = self._values[lower // 2], self._values[(upper + 1) // 2]
-        return Interval(Fraction(*low), Fraction(*high), lower % 2 == 1, upper % 2 == 1)
+        """An infinite end is given as the last float."""
+        low, high = (Fraction(*self._values[rank]) for rank in (lower // 2, (upper + 1) // 2))
+        return Interval(low, high, lower % 2 == 1, upper % 2 == 1)

@@ -34,7 +34,7 @@ Expression: TypeAlias = "str | list[Expression] | Conjunction"
 Meaning = Callable[[Expression], int | None]
 """Numbers a comparison, or declines to. It may raise ValueError."""
 
-_COMMENT = re.compile(r";[^\r\n]*")
+COMMENT = re.compile(r";[^\r\n]*")
 _AND = re.compile(r"\(\s*+and\s*+(?=\()")
 _TWO_CLOSE = re.compile(r"\)(?! \()\s*+\)")  # The look-ahead only rejects the usual case sooner.
 _TENTH_INPUT = re.compile(r"\(>= X_(?=\d++(?<=0))")
@@ -99,7 +99,7 @@ def _tokens(
         except _Declined:
             continue
         except ValueError as error:
-            raise InputError(f"{name}, line {_line_at(text, done)}: {error}") from None
+            raise InputError(f"{name}, line {line_at(text, done)}: {error}") from None
         yield (found,)
         done = searched
     yield from _words(text, done, len(text))
@@ -115,7 +115,7 @@ def _words(text: str, start: int, stop: int) -> Iterator[list[str]]:
 
 def commands(text: str, name: str, meaning: Meaning) -> Iterator[list[Expression]]:
     """The outermost lists, in order. `meaning` is only asked about what is asserted to hold."""
-    text = _COMMENT.sub("", text) if ";" in text else text
+    text = COMMENT.sub("", text) if ";" in text else text
     stack: list[list[Expression]] = []
     current: list[Expression] = []
     done = 0
@@ -150,7 +150,7 @@ def commands(text: str, name: str, meaning: Meaning) -> Iterator[list[Expression
 
 def line_of(text: str, command: int) -> int:
     """The line on which whatever follows that many commands starts."""
-    text = _COMMENT.sub("", text)
+    text = COMMENT.sub("", text)
     depth = start = 0
     for token in re.finditer(r"[()]|[^\s()]+", text):
         start = token.start()
@@ -158,10 +158,10 @@ def line_of(text: str, command: int) -> int:
             break
         depth += (token[0] == "(") - (token[0] == ")")
         command -= depth == 0
-    return _line_at(text, start)
+    return line_at(text, start)
 
 
-def _line_at(text: str, place: int) -> int:
+def line_at(text: str, place: int) -> int:
     return (
         1 + text.count("\n", 0, place) + text.count("\r", 0, place) - text.count("\r\n", 0, place)
     )
