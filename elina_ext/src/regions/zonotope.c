@@ -4,7 +4,7 @@
  * the sum of |a_i G_ik|, and meets noise of at most 1, so input i pays a share of its |G|. */
 #include "graph/rounding.h"
 #include "graph/weights.h"
-#include "regions/region.h"
+#include "regions/pulled.h"
 #include "support/parallel.h"
 
 #include <stdlib.h>
@@ -52,24 +52,6 @@ static el_patch *pull_back(const el_region *region, el_workspace *space, const e
     return out;
 }
 
-static el_status concretise(const el_region *region, el_workspace *space, const el_patch *rows,
-                            bool negate, double *constant)
-{
-    el_patch *signed_rows = el_patch_like(space, rows);
-    if (signed_rows) {
-        el_patch_clear(space, signed_rows);
-        space->kernel->add_scaled(rows->count * space->lanes, rows->values,
-                                  el_itv_point(negate ? -1 : 1), signed_rows->values);
-    }
-    el_patch *pulled = signed_rows ? el_pull_back(region, space, signed_rows, constant) : NULL;
-    if (!pulled)
-        return EL_ERROR_MEMORY;
-    space->kernel->concretise(space->lanes, pulled->count, NULL, pulled->values,
-                              region->coordinates, EL_GREATEST, constant);
-    el_patch_release(space, pulled);
-    return EL_OK;
-}
-
 static el_status maximise(const el_region *region, el_workspace *space, el_patch *rows)
 {
     const zonotope *z = region->shared;
@@ -107,7 +89,7 @@ static void chain(const el_region *region, const double *point, const double *gr
 }
 
 static const el_region_form el_form_zonotope = {
-    .name = "Zonotope", .update = update, .concretise = concretise, .maximise = maximise,
+    .name = "Zonotope", .update = update, .concretise = el_concretise_pulled, .maximise = maximise,
     .pull_back = pull_back, .place = place, .chain = chain,
 };
 
