@@ -13,7 +13,8 @@ UNFINISHED = "error\n"
 """VNN-COMP's word. It stands in the results file until the run has an answer."""
 
 _READ = (
-    "netname data epsfile feature_radii target input_box output_constraints vnn_lib_spec zonotope"
+    "netname data epsfile feature_radii target input_box output_constraints vnn_lib_spec zonotope "
+    "geometric_config"
 )
 _FOLDERS = {
     "save_counterexamples": ("npz", b"counterexample.npy"),

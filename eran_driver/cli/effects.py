@@ -7,6 +7,7 @@ from eran_driver.cli.mode import Mode
 from eran_driver.verify.settings import searches
 
 _OF_SOME_MODES = (
+    "geometric_config data_dir num_params t-norm delta gamma "
     "dataset data subset from_test num_tests epsilon epsfile feature_radii target quant_step "
     "normalized_region data_scale certified_radius input_box output_constraints zonotope "
     "lp_norm threshold tolerance "

@@ -8,6 +8,7 @@ import time
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -108,11 +109,15 @@ class Files(contextlib.ExitStack):
         if self._json is not None:
             self._json(json_line(result, radii=self._flags.certified_radius))
 
-    def keep_counterexample(self, result: Result, original: Floats, model: Model) -> None:
+    def keep_counterexample(
+        self, result: Result, original: Floats, model: Model, caption: str | None
+    ) -> None:
         """`original` is the sample, or the centre of the region."""
         point, outputs = result.counterexample, result.counterexample_outputs
         assert point is not None and outputs is not None
         if (folder := self._flags.save_counterexamples) is not None:
+            parameters = result.counterexample_parameters
+            more: dict[str, Any] = {} if parameters is None else {"parameters": parameters}
             with replacing(Path(folder, f"{result.index}.npz")) as file:
                 np.savez(
                     file,
@@ -120,8 +125,9 @@ class Files(contextlib.ExitStack):
                     counterexample=point.reshape(model.input_shape),
                     original=original.reshape(model.input_shape),
                     outputs=outputs,
+                    **more,
                 )
         if (folder := self._flags.draw_counterexamples) is not None:
             from eran_driver.cli.picture import draw
 
-            draw(Path(folder, f"{result.index}.png"), result, original, model)
+            draw(Path(folder, f"{result.index}.png"), result, original, model, caption)

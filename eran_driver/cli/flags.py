@@ -85,6 +85,11 @@ seconds = _checked(float, "seconds, 0 or more", lambda value: value >= 0)
 count = _checked(int, "a whole number, 0 or more", lambda value: value >= 0)
 threads = _checked(int, "a whole number, 1 or more", lambda value: value >= 1)
 
+
+def radius_or_inf(text: str) -> Fraction | float:
+    return math.inf if text.strip().lower() in ("inf", "infinity") else Fraction(radius(text))
+
+
 WITHOUT_EFFECT: dict[str, tuple[Callable[[str], Any], Any]] = {
     "--timeout_lp": (float, 1),
     "--timeout_milp": (float, 1),
@@ -96,12 +101,6 @@ WITHOUT_EFFECT: dict[str, tuple[Callable[[str], Any], Any]] = {
     "--s": (int, -2),
     "--sparse_n": (int, 70),
     "--approx_k": (boolean, True),
-    "--geometric_config": (str, None),
-    "--data_dir": (str, None),
-    "--num_params": (int, 0),
-    "--t-norm": (str, "inf"),
-    "--delta": (float, 0.3),
-    "--gamma": (float, math.inf),
 }
 
 
@@ -129,7 +128,7 @@ def parser() -> Parser:
     )
     made.add_argument("--version", action="version", version=f"eran {__version__}")
     made.add_argument("--name", action="version", version="ERAN", help="show the solver's name")
-    for add_group in (_network, _samples, _specifications, _analysis, _output, _accepted):
+    for add_group in (_network, _samples, _images, _specifications, _analysis, _output, _accepted):
         add_group(made)
     return made
 
@@ -221,6 +220,36 @@ def _samples(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="find each sample's largest radius proved and smallest broken, up to --epsilon "
         "(default: 1)",
+    )
+
+
+def _images(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("transformed and deformed images").add_argument
+    add(
+        "--transform",
+        metavar="TEXT",
+        help='such as "Rotation(-10,10)"; also Scale, Shear, Translation, Translation1d and '
+        "Brightness, joined with ;. --epsilon adds noise, and --complete true splits the ranges",
+    )
+    add("--geometric", "-g", action="store_true", help="ERAN's mode, with one of the next two")
+    add("--geometric_config", metavar="FILE", help="DeepG's config.txt")
+    add("--data_dir", metavar="DIR", help="regions that DeepG wrote")
+    add("--num_params", type=count, default=0, metavar="N", help="checked against those files")
+    add("--spatial", action="store_true", help="each pixel moves by a flow vector of its own")
+    add("--t-norm", choices=("inf", "2", "1"), default="inf", help="of a flow (default: inf)")
+    add(
+        "--delta",
+        type=radius,
+        default=Fraction(3, 10),
+        metavar="PIXELS",
+        help="the bound on that norm (default: 0.3)",
+    )
+    add(
+        "--gamma",
+        type=radius_or_inf,
+        default=math.inf,
+        metavar="PIXELS",
+        help="the bound on the difference of neighbours' flows (default: inf)",
     )
 
 
@@ -322,11 +351,9 @@ def _accepted(parser: argparse.ArgumentParser) -> None:
     names = ", ".join(["--refine_neurons", *WITHOUT_EFFECT])
     add = parser.add_argument_group(
         "other flags of ERAN",
-        "--geometric and --spatial are refused. These only draw a warning:\n"
+        "These only draw a warning:\n"
         + "\n".join(textwrap.wrap(names, 76, break_on_hyphens=False)),
     ).add_argument
-    add("--geometric", "-g", action="store_true", help=argparse.SUPPRESS)
     add("--refine_neurons", action="store_true", help=argparse.SUPPRESS)
-    add("--spatial", action="store_true", help=argparse.SUPPRESS)
     for name, (kind, default) in WITHOUT_EFFECT.items():
         add(name, type=kind, default=default, help=argparse.SUPPRESS)

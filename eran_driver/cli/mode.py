@@ -72,6 +72,10 @@ class Mode(ABC):
         """The text of the results file, if the queries that are left time out."""
         return None
 
+    def caption(self, result: Result) -> str | None:
+        """What made a counterexample of the original, if that can be put in words."""
+        return None
+
     @abstractmethod
     def original(self, result: Result) -> Floats:
         """What a counterexample is shown beside."""

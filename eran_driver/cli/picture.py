@@ -29,7 +29,9 @@ def as_image(values: Floats, model: Model) -> Floats | None:
     return image if image.ndim == 2 or image.shape[2:] == (3,) else None
 
 
-def draw(path: Path, result: Result, original: Floats, model: Model) -> None:
+def draw(
+    path: Path, result: Result, original: Floats, model: Model, caption: str | None = None
+) -> None:
     point, outputs = result.counterexample, result.counterexample_outputs
     assert point is not None and outputs is not None
     change = point - original
@@ -39,6 +41,8 @@ def draw(path: Path, result: Result, original: Floats, model: Model) -> None:
         titles[:2] = f"Original: class {result.label}", f"Counterexample: class {outputs.argmax()}"
 
     figure = Figure(figsize=(9.6, 3.4), layout="constrained")
+    if caption is not None:
+        figure.suptitle(caption, wrap=True)
     low, high = min(0, original.min(), point.min()), max(1, original.max(), point.max())
     panels = zip(figure.subplots(1, 3), (original, point, change), titles, strict=True)
     for axes, values, title in panels:

@@ -118,7 +118,8 @@ class Run:
             self._noted.add(result.note)
             output.warn(f"{mode.noun} {result.index} is unknown: {result.note}")
         if result.counterexample is not None:
-            self._files.keep_counterexample(result, mode.original(result), mode.loaded.plain)
+            shown = mode.original(result), mode.loaded.plain, mode.caption(result)
+            self._files.keep_counterexample(result, *shown)
         if self._flags.debug and not self._flags.quiet:
             how = result.method or ("the timeout" if result.timed_out else "nothing")
             output.notes(f"{mode.noun} {result.index}: {result.verdict}, decided by {how}")
@@ -135,14 +136,12 @@ class Run:
 
 
 def _choose(flags: Namespace, started: float) -> Mode:
-    for name in ("geometric", "spatial"):
-        if getattr(flags, name):
-            raise InputError(
-                f"--{name} is not supported: regions are boxes and zonotopes. Enclose the "
-                "transformed images in one, and give it with --input_box or --zonotope"
-            )
     if flags.save_counterexamples is not None or flags.draw_counterexamples is not None:
         flags.attack = True
+    if flags.transform is not None or flags.geometric or flags.spatial:
+        from eran_driver.cli import image_modes
+
+        return image_modes.choose(flags)
     if flags.specnumber is not None:
         if flags.dataset not in (None, "acasxu"):
             raise InputError("--specnumber names an ACAS Xu property: use --dataset acasxu")

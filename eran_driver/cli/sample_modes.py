@@ -40,7 +40,7 @@ class Robustness(Mode):
             raise InputError("--results_file is for one specification; for samples, use --json")
         read, self._short, self.loaded = sample_inputs.samples_and_model(flags)
         self.total, self.first, self.settings = len(read), read.first, inputs.settings_of(flags)
-        loaded = self.loaded
+        self._read, loaded = read, self.loaded
         self._asked, self._radius = sample_inputs.question(flags, read, loaded, self.notes)
         self._model = loaded.plain if self._asked.quantiser else loaded.normalised()
         self._asked.check(self._model)

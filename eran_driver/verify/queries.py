@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -23,6 +23,7 @@ from eran_driver.verify.refine import Refinement
 from eran_driver.verify.result import Method, Result, Verdict
 from eran_driver.verify.sets import InputSet
 from eran_driver.verify.settings import Settings, budget, searches
+from eran_driver.verify.splitting import Parametrised, Splitting
 from eran_driver.verify.workers import Run
 
 QUICK_ROUNDS = 4
@@ -63,7 +64,7 @@ class Queries:
         self._seconds = np.full(count, spent / count)
         self._methods: dict[int, Method] = {}
         self._counterexamples: dict[int, Counterexample] = {}
-        self._refinements: dict[int, Refinement] = {}
+        self._refinements: dict[int, Refinement | Splitting] = {}
         self._rounds = 0
 
         self._found = Enclosure.of_nothing(wanted)
@@ -176,7 +177,9 @@ class Queries:
         with self._stage(np.array([query]), limit) as options:
             if query not in self._refinements:
                 asked = self._sets[query], self._wanted[query], self._open[query].copy()
-                self._refinements[query] = Refinement(
+                splits = settings.complete and isinstance(asked[0], Parametrised)
+                begin: Callable[..., Refinement | Splitting] = Splitting if splits else Refinement
+                self._refinements[query] = begin(
                     self._job.model, *asked, self._found[query], options
                 )
             refinement = self._refinements[query]

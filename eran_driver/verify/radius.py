@@ -72,6 +72,7 @@ def _bisect(job: Job, asked: Neighbourhoods, radii: list[Fraction]) -> list[Resu
                         timed_out=False,
                         counterexample=result.counterexample,
                         counterexample_outputs=result.counterexample_outputs,
+                        counterexample_parameters=result.counterexample_parameters,
                     )
                 above = result.verdict == "unsafe" if job is hunting else step != proved[row]
                 (high if above else low)[row] = step

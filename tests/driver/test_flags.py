@@ -232,5 +232,5 @@ def test_help_and_the_docs_name_every_flag(capsys):
     }
     for name in vars(parser().parse_args([])):
         flag = f"--{name}".replace("t_norm", "t-norm")
-        unused = flag in (*WITHOUT_EFFECT, "--refine_neurons", "--geometric", "--spatial")
+        unused = flag in (*WITHOUT_EFFECT, "--refine_neurons")
         assert flag in shown and flag in pages["eran-differences" if unused else "usage"]

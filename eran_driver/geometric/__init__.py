@@ -1,0 +1,1 @@
+"""Robustness to transformations and deformations of images: see docs/geometric.md."""
