@@ -69,19 +69,21 @@ class LinearBounds:
 @default_environment()
 def load(
     source: object,
+    example: object = None,
     *,
     mean: ArrayLike | None = None,
     std: ArrayLike | None = None,
     input_shape: Sequence[int] | None = None,
     output_name: str | Sequence[str] | None = None,
 ) -> "Network":
-    """Reads a network from a path, an `onnx.ModelProto` or a Keras model.
+    """Reads a network from a path, an `onnx.ModelProto`, a Keras model or a PyTorch module.
 
+    A module needs an `example` batch of inputs, or an `input_shape`.
     With `mean` or `std` it receives (x - mean) / std, unless its graph already normalises.
     """
     if isinstance(source, str | os.PathLike):
         source = resolve_network(os.fspath(source))
-    model = loaders.load(source, input_shape=input_shape, output_name=output_name)
+    model = loaders.load(source, example=example, input_shape=input_shape, output_name=output_name)
     lists = (None if part is None else _array(part, "mean or std").ravel() for part in (mean, std))
     given = prepare.explicit(*(None if part is None else part.tolist() for part in lists))
     notes = list(model.notes)

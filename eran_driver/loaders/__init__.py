@@ -1,5 +1,6 @@
 """Reads a network in any supported format as a `Model`, checked against its own runtime."""
 
+import operator
 import os
 from collections.abc import Sequence
 from importlib import import_module
@@ -19,6 +20,7 @@ _FORMATS = {
     "nnet": (".nnet",),
     "tensorflow": (".pb", ".meta", ".keras", ".h5", ".hdf5"),
 }
+_MODULE = "torch.nn.modules.module.Module"
 
 
 @default_environment()
@@ -28,8 +30,9 @@ def load(
     *,
     input_shape: Sequence[int] | None = None,
     output_name: str | Sequence[str] | None = None,
+    example: object = None,
 ) -> Model:
-    """Loads a path, an `onnx.ModelProto` or a Keras model.
+    """Loads a path, an `onnx.ModelProto`, a Keras model, or a PyTorch module with its `example`.
 
     `input_size` is the size of the data, for the files that do not state their own. A model that
     states another is still returned: the caller knows where the data came from, and says so.
@@ -42,7 +45,9 @@ def load(
         label, kind = "the model", _format_of_object(source)
     reader = import_module(f"{__name__}.{kind}")
     names = (output_name,) if isinstance(output_name, str) else tuple(output_name or ())
-    choices = Choices(input_size, None if input_shape is None else tuple(input_shape), names)
+    choices = Choices(input_size, _lengths(input_shape), names, example)
+    if example is not None and (kind != "pytorch" or input_shape is not None):
+        raise InputError("an example input is only for a PyTorch module, in place of input_shape")
     try:
         model: Model = reader.load(source, choices)
         if choices.input_shape is not None and kind in ("text", "nnet"):
@@ -56,6 +61,17 @@ def load(
     except OSError as error:
         raise InputError(f"{label}: cannot be read: {error.strerror or error}") from None
     return model
+
+
+def _lengths(shape: Sequence[int] | None) -> tuple[int, ...] | None:
+    if shape is None:
+        return None
+    try:
+        if min(lengths := tuple(map(operator.index, shape))) > 0:
+            return lengths
+    except (TypeError, ValueError):
+        pass
+    raise InputError(f"input_shape is {shape!r}; give whole numbers above 0, such as (3, 32, 32)")
 
 
 def _format_of_path(path: Path) -> str:
@@ -81,7 +97,10 @@ def _format_of_object(source: object) -> str:
     packages = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
     if packages & {"keras", "tf_keras", "tensorflow"}:
         return "tensorflow"
+    if any(f"{kind.__module__}.{kind.__name__}" == _MODULE for kind in type(source).__mro__):
+        return "pytorch"
     raise InputError(
         f"cannot load a network from a {type(source).__name__}: "
-        "give a path, an onnx.ModelProto or a Keras model"
+        "give a path, an onnx.ModelProto, a Keras model or a torch.nn.Module "
+        "(export a scikit-learn model with skl2onnx.to_onnx)"
     )

@@ -19,6 +19,8 @@ class Choices:
     input_shape: tuple[int, ...] | None = None
     outputs: tuple[str, ...] = ()
     """The values to analyse in place of the file's outputs."""
+    example: object = None
+    """A batch of inputs, on which a PyTorch module is exported."""
 
     def shape(self, stated: Sequence[int] | None, name: str) -> tuple[int, ...]:
         """`input_shape` with its batch axis, for an input whose open axes are stated as 0."""
