@@ -74,10 +74,19 @@ def _classifier(node: Node) -> list[Item]:
 
 @TABLE.add("Normalizer", "norm")
 def _normalizer(node: Node) -> Item:
+    """Where the divisor may be 0 nothing is bounded, which covers the row that is then kept."""
     x, norm = _rows(node), node.choice("norm", "MAX", "L1", "L2")
     if norm == "L1" and _sums_to_one(x):
         return node.tensor()
-    raise Unsupported("it is supported only after a Softmax")
+    if norm == "L2":
+        # onnxruntime takes the root of each square's share, which underflows where x / |x| doesn't.
+        x.draft.erratic = True
+        return build.unit_length(x, [1]).reshape(*node.shape())
+    if norm == "L1":
+        size = build.reduce_sum(build.activation(x, "Abs"), [1], True)
+    else:
+        size = build.reduce_max(x, [1], True)
+    return build.divide(x, size).reshape(*node.shape())
 
 
 def _sums_to_one(x: Tensor) -> bool:
