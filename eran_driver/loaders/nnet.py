@@ -104,11 +104,12 @@ def _network(rows: _Rows, *, scaled: bool) -> Model:
         x = build.multiply(x, ranges.moved(lambda values: values[-1]))
         x = build.add(x, means.moved(lambda values: values[-1]))
 
-    own, notes = None, ()
+    model = build.finish(x)
     if means.values[:-1].any() or (ranges.values[:-1] != 1).any():
         own = Normalisation(*(tuple(part.values[:-1].tolist()) for part in (means, ranges)))
-        notes = ("the header's means and ranges apply, so inputs are given in their raw units",)
-    return dataclasses.replace(build.finish(x), own_normalisation=own, notes=notes)
+        note = "the header's means and ranges apply, so inputs are given in their raw units"
+        return dataclasses.replace(model, own_normalisation=own, notes=(note,))
+    return model
 
 
 @dataclasses.dataclass(frozen=True)

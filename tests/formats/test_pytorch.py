@@ -55,7 +55,7 @@ def test_a_module_in_training_is_read_for_inference_and_left_alone(exporter):
 def test_a_branch_on_the_input_is_refused(exporter):
     # No test input takes the other branch.
     module = Forward(lambda y: -y if (y[0, 0] - 0.123).abs() < 1e-6 else y)
-    with pytest.raises(eran.InputError, match="another path|cannot export"):
+    with pytest.raises(eran.InputError, match=r"another path|cannot export"):
         eran.load(module, torch.zeros(1, 3))
 
 

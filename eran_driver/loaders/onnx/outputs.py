@@ -98,7 +98,7 @@ class _Reader:
 
     def unzipped(self, name: str) -> str:
         """The tensor of which a ZipMap makes a dictionary."""
-        node = self._makers.get(self._copied(name))
+        node = self._maker(self._copied(name))
         if _kind(node) != "ml.ZipMap":
             return name
         self._name_classes(node)
@@ -107,7 +107,7 @@ class _Reader:
     def scores_behind(self, name: str) -> str | None:
         """If this value is a label: the scores whose greatest gives it."""
         table = None
-        while kind := _kind(node := self._makers.get(name)):
+        while kind := _kind(node := self._maker(name)):
             first = node.input[0]
             if kind in _RESHAPES or (kind == "Cast" and _attribute(node, "to") in _WIDE_TYPES):
                 name = first
@@ -129,7 +129,7 @@ class _Reader:
 
     def raw(self, scores: str) -> str:
         """A LinearClassifier takes its label before its transform, so that is left out."""
-        node = self._makers.get(scores)
+        node = self._maker(scores)
         if _kind(node) == "ml.LinearClassifier" and not self._found.axes:  # No ArgMax reads them.
             for entry in node.attribute:
                 if entry.name == "post_transform":
@@ -139,7 +139,7 @@ class _Reader:
     def ranks_as(self, name: str, scores: str) -> bool:
         """Whether a value comes from the scores by steps that keep their order."""
         while name != scores:
-            node = self._makers.get(name)
+            node = self._maker(name)
             match _kind(node):
                 case "Identity" | "Sigmoid":
                     pass
@@ -157,10 +157,14 @@ class _Reader:
             name = node.input[0]
         return True
 
+    def _maker(self, name: str) -> Any:
+        """None for an input or a weight."""
+        return self._makers.get(name)
+
     def _is_norm(self, divisor: str, values: str) -> bool:
         """Whether it is the sum of all the values' sizes, as an export in float64 spells it."""
-        total = self._makers.get(divisor)
-        sizes = self._makers.get(total.input[0]) if _kind(total) == "ReduceSum" else None
+        total = self._maker(divisor)
+        sizes: Any = self._maker(total.input[0]) if _kind(total) == "ReduceSum" else None
         if _kind(sizes) != "Abs" or sizes.input[0] != values:
             return False
         given = self._weights.get(total.input[-1])
@@ -170,7 +174,7 @@ class _Reader:
 
     def _is_signed_score(self, node: Any, scores: str) -> bool:
         """A linear SVM for two classes has the scores -s and s, and gives s alone."""
-        maker, place = self._makers.get(scores), self._weights.get(node.input[-1])
+        maker, place = self._maker(scores), self._weights.get(node.input[-1])
         if node.input[0] != scores or _kind(maker) != "ml.LinearClassifier" or place is None:
             return False
         numbers = (_attribute(maker, name, []) for name in ("coefficients", "intercepts"))
@@ -182,7 +186,7 @@ class _Reader:
         )
 
     def _copied(self, name: str) -> str:
-        while _kind(node := self._makers.get(name)) == "Identity":
+        while _kind(node := self._maker(name)) == "Identity":
             name = node.input[0]
         return name
 
