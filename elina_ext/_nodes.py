@@ -47,6 +47,8 @@ def _add(network: Any, node: graph.Node) -> Any:
         return lib.el_network_add_log_softmax(network, node.source, node.members)
     if isinstance(node, graph.Probabilities):
         return lib.el_network_add_probabilities(network, node.source, node.members)
+    if isinstance(node, graph.Capped):
+        return lib.el_network_add_capped(network, node.source, node.cap, node.runtime_slack)
     if isinstance(node, graph.Max):
         return lib.el_network_add_max(network, node.source, node.grid, *_pattern(node))
 

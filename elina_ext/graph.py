@@ -174,6 +174,18 @@ class Probabilities(_Node):
     members: int
 
 
+@dataclass(frozen=True, eq=False)
+class Capped(_Node):
+    """A copy of a source that, as the maker vouches, is nowhere larger in size than `cap`."""
+
+    READS = ("source", "cap")
+
+    source: int
+    cap: int
+    runtime_slack: float = inf
+    """By how much that may fail on a float32 runtime."""
+
+
 @dataclass(frozen=True)
 class Spelling:
     """How a float32 runtime fares on the several operators that an activation stands for.
@@ -196,7 +208,19 @@ class Activation(_Node):
     spelling: Spelling | None = None
 
 
-Node = Input | Dense | Conv | Sparse | Max | Sum | Activation | Product | LogSoftmax | Probabilities
+Node = (
+    Input
+    | Dense
+    | Conv
+    | Sparse
+    | Max
+    | Sum
+    | Activation
+    | Product
+    | LogSoftmax
+    | Probabilities
+    | Capped
+)
 
 
 def sizes(nodes: Sequence[Node]) -> list[int]:

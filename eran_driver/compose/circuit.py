@@ -1,6 +1,7 @@
 """A graph under construction, which knows where each variable of `specs.derived` lies."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -55,8 +56,16 @@ class Circuit:
         assert last is not None
         return last
 
-    def picked(self, source: int, neurons: Indices, weight: float, name: str) -> int:
-        return self.add(gather(source, neurons[:, None], weight), name)
+    def picked(
+        self,
+        source: int,
+        neurons: Indices,
+        weight: float,
+        name: str,
+        grid: graph.Grid | None = None,
+    ) -> int:
+        node = gather(source, neurons[:, None], weight)
+        return self.add(replace(node, grid=grid or node.grid), name)
 
     def _place(self, variable: int) -> tuple[int, int]:
         return (0, ~variable) if variable < 0 else self.columns[variable]

@@ -22,7 +22,7 @@ from eran_driver.verify.confirm import evaluate
 from eran_driver.verify.enclose import Enclosure, enclose, engine_options
 from eran_driver.verify.probe import probe
 from eran_driver.verify.queries import Job, Queries
-from eran_driver.verify.regions import nothing_to_prove
+from eran_driver.verify.regions import nothing_to_prove, with_twins
 from eran_driver.verify.result import Result
 from eran_driver.verify.schedule import Results, scheduled
 from eran_driver.verify.sets import BoxSet, InputSet
@@ -47,6 +47,8 @@ def output_ranges(
 
     `rows` is one matrix, or one for each box.
     """
+    if boxes:
+        model = with_twins(model, boxes[0].lower, boxes[0].upper, settings)
 
     def work(job: Job, chunk: range) -> list[Result]:
         started, sets = time.monotonic(), [BoxSet(boxes[at], model) for at in chunk]

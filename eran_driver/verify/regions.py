@@ -11,6 +11,7 @@ import numpy as np
 
 from elina_ext.core import Options
 from elina_ext.graph import Floats
+from eran_driver.compose.twins import twinned
 from eran_driver.errors import InputError
 from eran_driver.model import Model
 from eran_driver.specs import witness
@@ -28,6 +29,9 @@ _FEW_CASES = 8
 """More are first screened in batches, each on one thread, since most are then easy."""
 _BATCH_VALUES = 1 << 17
 """Caps the numbers in the boxes of such a batch."""
+_FEW_INPUTS = 6
+_TWINS_SHARE, _TWINS_SECONDS = 0.1, 2.0
+"""With so few inputs, splitting them is quicker on the plain graph, so twins get only this."""
 
 
 def nothing_to_prove(outputs: int) -> Property:
@@ -55,6 +59,7 @@ def verify_each(
 ) -> Results:
     """One result a region, each with a budget of its own."""
     check_sizes(model, centre(regions[0]).size, wanted.outputs, "the specification")
+    model = with_twins(model, *input_set(regions[0], model).enclosure(), settings)
 
     def work(job: Job, chunk: range) -> list[Result]:
         queries = _first_pass(job, [Case(regions[index], wanted) for index in chunk])
@@ -146,16 +151,39 @@ def verify_cases(
         settings = replace(settings, arithmetic="float32")
     deadline = time.monotonic() + budget(settings) - spent
     job = Job(model, settings, thread_count(settings), Run(), deadline)
+    if not specification.cases:
+        return []
     if specification.derived or specification.float32:
         job = replace(job, judge=Judge(model, specification))
-    if specification.derived:
-        from eran_driver.compose.terms import extended
+    lower, upper = input_set(specification.cases[0].region, model).enclosure()
+    if (twins := with_twins(model, lower, upper, settings)) is model:
+        return _verify_on(job, specification)
+    if not settings.complete or np.count_nonzero(lower < upper) > _FEW_INPUTS:
+        return _verify_on(replace(job, model=twins), specification)
+    soon = time.monotonic() + min(budget(settings) * _TWINS_SHARE, _TWINS_SECONDS)
+    found = _verify_on(replace(job, model=twins, deadline=min(soon, deadline)), specification)
+    return (
+        _verify_on(job, specification)
+        if overall(found, model.outputs).verdict == "unknown"
+        else found
+    )
 
-        job = replace(job, model=extended(model, specification.derived))
-    found = (_decide_with_gaps if specification.gaps else _decide)(job, specification.cases)
-    own = slice(model.outputs)
-    if job.model is model:
-        return found
+
+def with_twins(model: Model, lower: Floats, upper: Floats, settings: Settings) -> Model:
+    """The model as it is best analysed on such a box. Interval domains stay what they are."""
+    return model if settings.domain in ("interval", "crown_ibp") else twinned(model, lower, upper)
+
+
+def _verify_on(job: Job, specification: Specification) -> list[Result]:
+    decide = _decide_with_gaps if specification.gaps else _decide
+    if not specification.derived:
+        return decide(job, specification.cases)
+    from eran_driver.compose.terms import extended
+
+    own = slice(job.model.outputs)
+    found = decide(
+        replace(job, model=extended(job.model, specification.derived)), specification.cases
+    )
     return [replace(one, lower=one.lower[own], upper=one.upper[own]) for one in found]
 
 
