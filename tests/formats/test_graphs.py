@@ -47,6 +47,7 @@ OPERATIONS = {
     ),
     "conv dilated": lambda x: tf.nn.conv2d(x, weights(2, 2, 4, 2), 1, "SAME", dilations=(3, 2)),
     "depthwise": lambda x: tf.nn.depthwise_conv2d(x, weights(3, 2, 4, 2), [1, 2, 2, 1], "SAME"),
+    "diagonals": lambda x: tf.linalg.diag(x[:, 0] @ tf.eye(4), padding_value=2.0),
     "max pool": lambda x: tf.nn.max_pool2d(x, (3, 2), (2, 1), "SAME"),
     "average pool": lambda x: tf.nn.avg_pool2d(x, (2, 3), (2, 2), "SAME"),
     "batch norm": lambda x: batch_norm(x, is_training=False, epsilon=0.01),

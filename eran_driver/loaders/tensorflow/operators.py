@@ -228,6 +228,18 @@ def _pad(node: Node) -> Item:
     return onnx(node, "Pad", node.item(), node.fixed(1).moved(np.transpose), *node.inputs[2:])
 
 
+@TABLE.add("MatrixDiagV3", "align")
+def _diagonal(node: Node) -> Item:
+    """As tf.eye writes it. `align` concerns only bands of several diagonals."""
+    *stack, side = node.shape()
+    if node.required(1) != [0] or not {*node.required(2), *node.required(3)} <= {-1, side}:
+        raise Unsupported("only the main diagonal of a square matrix is supported")
+    node.reserve([*stack, side, side])
+    filled = onnx(node, "Pad", node.item(), _fixed([0] * (2 * len(stack) + 1) + [1]), node.fixed(4))
+    places = np.where(np.eye(side, dtype=bool), np.arange(side), side)
+    return onnx(node, "Gather", filled, _fixed(places), axis=len(stack))
+
+
 @TABLE.add("MirrorPad", "mode")
 def _mirror_pad(node: Node) -> Item:
     reflect = node.choice("mode", "REFLECT", "SYMMETRIC") == "REFLECT"
