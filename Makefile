@@ -30,11 +30,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/.run: $(ENGINE) | $(BIN)/python
-	$(BIN)/python -m pip install -q -e ".[plot,scipy]"
+	$(BIN)/python -m pip install -q -e ".[check,plot,scipy]"
 	touch $@
 
 .venv/.study: $(ENGINE) | $(BIN)/python
-	$(BIN)/python -m pip install -q -e ".[plot,scipy,tensorflow]"
+	$(BIN)/python -m pip install -q -e ".[check,plot,scipy,tensorflow]"
 	touch .venv/.run $@
 
 .venv/.test: $(ENGINE) | $(BIN)/python

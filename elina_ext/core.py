@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from elina_ext import _nodes, graph
 from elina_ext._call import Stopped, check, floats, pointer
@@ -100,17 +100,21 @@ class Bounds:
     seconds: Floats
     undefined: Indices
     """The first node that may be undefined, or that a float32 runtime may fail in; else 0."""
+    slopes: NDArray[np.float32]
+    """[count, the network's `reported` neurons, 2]: of the lines below and above each."""
 
 
 class Network:
     """An immutable network with its weights packed. Threads may share it."""
 
-    def __init__(self, nodes: Sequence[graph.Node]) -> None:
+    def __init__(self, nodes: Sequence[graph.Node], *, report_slopes: bool = False) -> None:
         self.handle = _nodes.build(nodes)
         self.sizes: list[int] = [
             lib.el_network_node_size(self.handle, node) for node in range(len(nodes))
         ]
         self.inputs, self.outputs = self.sizes[0], self.sizes[-1]
+        functions = [isinstance(node, graph.Activation) and report_slopes for node in nodes]
+        self.reported = sum(itertools.compress(self.sizes, functions))
 
     def evaluate(self, points: ArrayLike, options: Options = DEFAULTS) -> Floats:
         """The outputs at points[count, inputs], in plain arithmetic."""
@@ -182,10 +186,12 @@ class Network:
         wanted = clauses.for_engine(count)
         widest = np.full((count, self.outputs), np.inf)
         margins = np.empty((count, wanted.row_count))
-        found = Bounds(margins, -widest, widest, np.empty(count), np.zeros(count, np.intp))
+        slopes = np.zeros((count, self.reported, 2), np.float32)
+        found = Bounds(margins, -widest, widest, np.empty(count), np.zeros(count, np.intp), slopes)
         ends = (found.lower, found.upper) if outputs else (None, None)
         arrays = [pointer(array) for array in (margins, *ends, found.seconds)]
         arrays.append(ffi.from_buffer("size_t[]", found.undefined))
+        arrays.append(ffi.from_buffer("float[]", slopes) if slopes.size else ffi.NULL)
         handles = ffi.new("el_region const *[]", [region.handle for region in regions])
         queries = ffi.new("el_queries *", (count, handles, wanted[0]))
         answers = ffi.new("el_answers *", arrays)

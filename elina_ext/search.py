@@ -1,6 +1,7 @@
 """Optimised slopes, and branch and bound. `el_search` in `include/elina_ext.h` has the contract."""
 
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -29,6 +30,18 @@ class Outcome:
     """Those of the branches that were boxes in the lanes of a sweep."""
 
 
+class Record(NamedTuple):
+    """As `include/elina_ext_record.h` describes it."""
+
+    notes: NDArray[Any]
+    numbers: NDArray[np.float32]
+    neurons: NDArray[np.uint32]
+
+
+NARROWED, SPLIT, CLOSED = lib.EL_NOTE_NARROWED, lib.EL_NOTE_SPLIT, lib.EL_NOTE_CLOSED
+_NOTE = ffi.typeof("el_note")
+
+
 class Search:
     """An attempt to prove clauses on a region. Each `run` goes on from where the last stopped."""
 
@@ -40,6 +53,24 @@ class Search:
         asked = region.handle, self._clauses
         check(lib.el_search_new(network.handle, options.for_engine(), *asked, made))
         self._handle = ffi.gc(made[0], lib.el_search_free)
+
+    def keep(self, most_numbers: int) -> None:
+        """Before the first run: use only what a certificate can say, and keep a `record`."""
+        check(lib.el_search_keep(self._handle, most_numbers))
+
+    def record(self) -> Record:
+        kept = lib.el_search_record(self._handle)
+
+        def copied(array: Any, count: int, kind: Any) -> NDArray[Any]:
+            size = count * np.dtype(kind).itemsize
+            return np.frombuffer(ffi.buffer(array, size) if count else b"", kind).copy()
+
+        fields = [(name, "f8" if name == "point" else "i8") for name, _ in _NOTE.fields]
+        return Record(
+            copied(kept.notes, kept.note_count, fields),
+            copied(kept.numbers, kept.number_count, np.float32),
+            copied(kept.neurons, 2 * kept.neuron_count, np.uint32).reshape(-1, 2),
+        )
 
     def run(self, stop: Stop | None, *, branch: bool, hunt: bool = True) -> Outcome:
         """Without `branch` it only optimises the lines. With it, it goes on until every clause is

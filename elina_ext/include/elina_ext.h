@@ -270,6 +270,9 @@ typedef struct {
     /* [count], or NULL: the first node that may be undefined or, on a float32 runtime, may overflow
      * or err without bound. 0 if there is none. */
     size_t *undefined;
+    /* NULL, or [count][neurons of all activations][2]: the slopes of the lines below and above that
+     * the margins rest on. Left as they are for a query with an undefined node, or no lines. */
+    float *slopes;
 } el_answers;
 
 /* Threads share out the queries or, if those are few, the rows of each. */

@@ -276,7 +276,7 @@ static void bound_on_threads(const el_network *network, el_options options, size
         options.threads = 1 + 3 * i;
         OK(el_bound(network, &options, &queries,
                     &(el_answers){all, all + size, all + 2 * size, numbers(count, 0),
-                                  hold(count * sizeof(size_t))}));
+                                  hold(count * sizeof(size_t)), NULL}));
     }
     CHECK(memcmp(found[0], found[1], 3 * size * sizeof(double)) == 0);
 }

@@ -1,6 +1,7 @@
 /* Many queries at once, each in float32 first and in float64 where rounding mattered. */
 #include "domains/property.h"
 #include "domains/tighten.h"
+#include "operators/unary.h"
 #include "support/clock.h"
 #include "support/parallel.h"
 
@@ -98,6 +99,21 @@ static bool rounding_mattered(const batch *all, const seat *at, size_t query)
     return open;
 }
 
+static void copy_slopes(const batch *all, el_analysis *analysis, size_t query)
+{
+    size_t neurons = 0;
+    for (size_t n = 1; n < all->network->count; n++)
+        neurons += el_unary_size(all->network->nodes[n]);
+    float *next = all->answers->slopes + 2 * neurons * query;
+    for (size_t n = 1; analysis->spoiled == EL_NONE && n < all->network->count; n++) {
+        el_site site = el_site_of(analysis, n, NULL, EL_NONE);
+        for (size_t i = 0, size = el_unary_size(site.node); i < size; i++) {
+            *next++ = (float)el_unary_slopes(&site)[i].lo;
+            *next++ = (float)el_unary_slopes(&site)[i].hi;
+        }
+    }
+}
+
 static el_status run_query(void *context, size_t query, size_t worker)
 {
     const batch *all = context;
@@ -117,6 +133,8 @@ static el_status run_query(void *context, size_t query, size_t worker)
         const el_analysis *analysis = at->analyses[type];
         answers->undefined[query] = analysis->spoiled == EL_NONE ? 0 : analysis->spoiled;
     }
+    if (status == EL_OK && answers->slopes && all->options.method != EL_METHOD_INTERVAL)
+        copy_slopes(all, at->analyses[type], query);
     if (status == EL_OK && answers->lower)
         status = find_outputs(all, at, query, type);
     if (answers->seconds)

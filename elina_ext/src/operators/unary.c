@@ -247,3 +247,8 @@ el_status el_network_set_spelling(el_network *network, double lower, double uppe
     data->spelt = (spelling){true, {lower, upper}, absolute, relative};
     return EL_OK;
 }
+
+size_t el_unary_size(const el_node *node)
+{
+    return node->op == &el_op_unary ? node->size : 0;
+}

@@ -24,6 +24,9 @@ static inline el_itv *el_unary_slopes(const el_site *site)
     return site->layer->state;
 }
 
+/* The neurons of a node that is such a function, and 0 for any other. */
+size_t el_unary_size(const el_node *node);
+
 extern const el_tuning el_unary_tuning;
 extern const el_boxwise el_unary_boxwise;
 

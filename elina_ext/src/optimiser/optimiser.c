@@ -1,6 +1,7 @@
 #include "optimiser/optimiser.h"
 
 #include "domains/blocks.h"
+#include "optimiser/multipliers.h"
 
 #include <stdlib.h>
 
@@ -46,7 +47,9 @@ void el_optimiser_free(el_optimiser *optimiser)
     free(optimiser->restricted);
     free(optimiser->weights);
     free(optimiser->shapes);
-    *optimiser = (el_optimiser){.units = optimiser->units, .worker = optimiser->worker};
+    free(optimiser->multipliers);
+    *optimiser = (el_optimiser){
+        .units = optimiser->units, .worker = optimiser->worker, .keeps = optimiser->keeps};
 }
 
 static double first_weight(const el_optimiser *optimiser, size_t lane, size_t row)
@@ -93,7 +96,10 @@ el_status el_optimiser_begin(el_optimiser *optimiser, const el_goal *goal)
     }
     free(optimiser->weights);
     optimiser->weights = calloc(goal->count * optimiser->longest + 1, sizeof(el_weight));
-    if (!furnish(optimiser) || !optimiser->weights)
+    free(optimiser->multipliers);
+    optimiser->multipliers = calloc(
+        optimiser->keeps * goal->count * el_multiplier_count(optimiser) + 1, sizeof(float));
+    if (!furnish(optimiser) || !optimiser->weights || !optimiser->multipliers)
         return EL_ERROR_MEMORY;
     optimiser->tuner.lanes = el_lanes_for(units->analysis->kernel, goal->count);
     memset(optimiser->tuner.started, 0, units->count);
@@ -280,6 +286,8 @@ static bool take_bounds(el_optimiser *optimiser, double *least, bool keep)
             el_weight *w = &optimiser->weights[lane * optimiser->longest + k];
             w->best = w->value;
         }
+        if (optimiser->keeps && least == optimiser->best && bound < least[lane])
+            el_keep_multipliers(optimiser, lane);
         least[lane] = el_lesser(bound, least[lane]);
         proved &= least[lane] < 0;
     }

@@ -42,6 +42,8 @@ typedef struct {
 typedef struct {
     const el_units *units;
     size_t worker;
+    bool keeps;         /* set from the start too, if `multipliers` is wanted */
+    float *multipliers; /* [lane][el_multiplier_count]: what gave `best` */
     el_goal goal;
     size_t longest;     /* the rows of the goal's longest clause */
     el_weight *weights; /* [lane][longest] */

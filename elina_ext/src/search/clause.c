@@ -34,7 +34,6 @@ static el_status choose(el_clause_search *search, el_problem *problem)
             worst = c;
     search->branches += search->tree.branches;
     el_tree_free(&search->tree);
-    search->tree.keeps = problem->keeps;
     el_status status = worst == EL_NONE ? EL_OK : el_problem_restore(problem);
     bool ended = worst == EL_NONE || problem->analysis->spoiled != EL_NONE;
     if (status == EL_OK && !ended)
@@ -71,7 +70,7 @@ static el_status bound(el_clause_search *search, el_problem *problem, el_clause 
     el_status status = el_bound_clause(problem, clause, &search->bound);
     if (status == EL_OK && search->bound >= 0 && search->bound < INFINITY) {
         status = measure_noise(search, problem);
-        if (status == EL_OK)
+        if (status == EL_OK && !problem->keeps)
             status = el_try_envelope(problem, &proved);
     }
     if (proved)

@@ -31,6 +31,8 @@ static el_status narrow_block(void *context, size_t block, size_t worker)
     el_status status = el_optimiser_begin(optimiser, &goal);
     if (status == EL_OK)
         status = el_optimiser_run(optimiser, t->broken.end ? FOR_NEURONS_OF_A_CLAUSE : FOR_NEURONS);
+    if (status == EL_OK)
+        status = el_record_run(t->problem->recorder, optimiser);
     for (size_t j = 0; status == EL_OK && j < count; j++)
         t->found[first + j] = (el_itv){-optimiser->best[count + j], optimiser->best[j]};
     return status;
@@ -112,6 +114,8 @@ el_status el_bound_clauses(el_problem *problem)
             }
         if (goal.count && (status = el_optimiser_begin(optimiser, &goal)) == EL_OK)
             status = el_optimiser_run(optimiser, FOR_ALL_CLAUSES);
+        if (goal.count && status == EL_OK)
+            status = el_record_run(problem->recorder, optimiser);
         for (size_t lane = 0; status == EL_OK && lane < goal.count; lane++) {
             double *bound = &problem->bounds[taken[lane]];
             *bound = el_lesser(optimiser->best[lane], *bound);
@@ -132,6 +136,8 @@ el_status el_bound_clause(el_problem *problem, el_clause clause, double *bound)
     el_status status = el_optimiser_begin(optimiser, &(el_goal){.count = 1, .clauses = {clause}});
     if (status == EL_OK)
         status = el_optimiser_run(optimiser, FOR_ONE_CLAUSE);
+    if (status == EL_OK)
+        status = el_record_run(problem->recorder, optimiser);
     if (status != EL_OK)
         return status;
     el_optimiser_rewind(optimiser);

@@ -244,7 +244,7 @@ static el_branch *make_child(const task *t, size_t worker, const family *f, size
     size_t bytes = sizeof(leaf) + optimiser->longest * sizeof(double) +
                    units->count * EL_TUNED_COUNT * sizeof(float);
     el_branch *child = el_branch_new(made, f->branch, split, 1 / (double)f->parts,
-                                     bound < 0 && !t->problem->keeps ? 0 : bytes);
+                                     bound < 0 ? 0 : bytes);
     if (!child)
         return NULL;
     child->urgency = child->bound = bound;
@@ -257,7 +257,9 @@ static el_branch *make_child(const task *t, size_t worker, const family *f, size
                                                              : EL_OPEN;
     if (child->fate == EL_OPEN && el_path_read(&t->paths[worker], units, child))
         choose_candidates(optimiser, &t->paths[worker], f->lane + part, child->state);
-    return child;
+    el_status status =
+        el_record_branch(t->problem->recorder, optimiser, f->lane + part, child, part);
+    return status == EL_OK ? child : NULL;
 }
 
 static el_status hunt(task *t, el_optimiser *optimiser, size_t count, const size_t *lanes)
@@ -306,8 +308,10 @@ static el_status prepare(task *t, size_t worker, el_branch *branch, family *f)
     plan(optimiser, &t->paths[worker], f);
     if (f->option_count || !f->state || f->state->epoch != optimiser->units->epoch)
         return EL_OK;
-    bool closed;
-    el_status status = el_solve_leaf(t->problem, optimiser, t->clause, &t->paths[worker], &closed);
+    bool closed = false;
+    el_status status = t->problem->keeps ? EL_OK
+                                         : el_solve_leaf(t->problem, optimiser, t->clause,
+                                                         &t->paths[worker], &closed);
     branch->fate = closed ? EL_CLOSED : EL_STUCK;
     f->parts = 0;
     return status;

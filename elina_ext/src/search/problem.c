@@ -15,7 +15,8 @@ static void drop_units(el_problem *problem)
 {
     for (size_t i = 0; problem->optimisers && i < el_thread_count(&problem->options); i++) {
         el_optimiser_free(&problem->optimisers[i]);
-        problem->optimisers[i] = (el_optimiser){.units = &problem->units, .worker = i};
+        problem->optimisers[i] =
+            (el_optimiser){.units = &problem->units, .worker = i, .keeps = problem->keeps};
     }
     el_units_free(&problem->units);
 }
@@ -130,6 +131,7 @@ void el_problem_free(el_problem *problem)
 {
     drop_units(problem);
     el_analysis_free(problem->analysis);
+    el_recorder_free(problem->recorder);
     free(problem->optimisers);
     free(problem->root);
     free(problem->proved);

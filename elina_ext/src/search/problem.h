@@ -3,6 +3,7 @@
 #define EL_SEARCH_PROBLEM_H
 
 #include "optimiser/optimiser.h"
+#include "search/recorder.h"
 
 typedef struct {
     const el_network *network; /* the caller's, and then the node v of optimiser.h */
@@ -10,7 +11,10 @@ typedef struct {
     const el_property *property; /* the v are its members, in order */
     el_options options;
     bool branch, hunt;
-    bool keeps; /* trees keep their closed leaves, with the parameters that closed them */
+    /* A certificate is wanted. Only what the recorder is told of may narrow a bound or close a
+     * branch, beside one pass and intervals. */
+    bool keeps;
+    el_recorder *recorder;
 
     el_analysis *analysis; /* of the whole region, or of where one clause is broken */
     el_itv *root;          /* bounds on the whole region, as el_save_bounds lays them out */

@@ -67,7 +67,8 @@ el_status el_race_step(el_race *race, el_problem *problem, bool *ended)
 {
     race->clauses = race->clauses ? race->clauses : count_open(problem);
     bool neurons_can = race->neurons.stage != EL_CLAUSE_ENDED;
-    bool inputs_can = problem->branch && (!race->inputs.tree.planted || race->inputs.tree.count);
+    bool inputs_can = problem->branch && !problem->keeps &&
+                      (!race->inputs.tree.planted || race->inputs.tree.count);
     if ((*ended = !neurons_can && !inputs_can))
         return EL_OK;
     double spent = race->neuron_seconds + race->input_seconds, started = el_now();

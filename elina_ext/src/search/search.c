@@ -96,7 +96,7 @@ static el_status expand(el_search *search)
 {
     el_problem *problem = &search->problem;
     el_status status = EL_OK;
-    if (!search->expanded) {
+    if (!search->expanded && !problem->keeps) {
         status = el_expand(problem->analysis, &search->expanded, &search->known);
         if (status == EL_OK && search->expanded) {
             problem->network = search->expanded;
@@ -225,6 +225,19 @@ el_status el_search_new(const el_network *network, const el_options *options,
         *search = NULL;
     }
     return status;
+}
+
+el_status el_search_keep(el_search *search, size_t most_numbers)
+{
+    if (!search || search->problem.analysis || search->problem.keeps)
+        return EL_ERROR_ARGUMENT;
+    search->problem.recorder = el_recorder_new(most_numbers);
+    return (search->problem.keeps = search->problem.recorder) ? EL_OK : EL_ERROR_MEMORY;
+}
+
+const el_record *el_search_record(const el_search *search)
+{
+    return search ? el_recorded(search->problem.recorder) : NULL;
 }
 
 void el_search_free(el_search *search)
