@@ -12,7 +12,6 @@ from eran_driver.samples.lookup import dataset_samples
 from eran_driver.samples.reading import read_samples
 from eran_driver.samples.regions import Ends
 from eran_driver.samples.samples import Samples
-from eran_driver.specs.numbers import enclose_all
 from eran_driver.verify import prepare
 from eran_driver.verify.claims import claim_of
 from eran_driver.verify.robustness import Neighbourhoods, Quantiser
@@ -83,12 +82,8 @@ def question(
 
 
 def _feature_radii(flags: Namespace, read: Samples, loaded: Loaded) -> Ends:
-    from eran_driver.specs.eran_files import read_feature_radii
-
     # One radius could as well replace the other as multiply it.
     if not flags.certified_radius and (flags.epsilon or flags.epsfile is not None):
         other = "--epsilon" if flags.epsilon else "--epsfile"
         raise InputError(f"--feature_radii gives the radii, and so does {other}; drop one")
-    radii = read_feature_radii(flags.feature_radii, read.values.shape[1], read.features)
-    order = prepare.input_order(loaded.plain, read.shape, flags.dataset)
-    return enclose_all([radii[place].as_integer_ratio() for place in order])
+    return prepare.feature_radii(flags.feature_radii, read, loaded.plain, flags.dataset)

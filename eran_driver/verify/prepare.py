@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from eran_driver.model import Model, Normalisation, Number
 from eran_driver.samples.labels import numbered
 from eran_driver.samples.order import arrange
 from eran_driver.samples.samples import Samples
+from eran_driver.specs.numbers import enclose_all
 from eran_driver.verify.claims import class_count
 
 
@@ -60,6 +62,17 @@ def input_order(model: Model, shape: tuple[int, ...], dataset: str | None) -> In
     """For each input, the place of its value in a sample of this shape."""
     places = Samples(np.arange(model.inputs)[None], np.zeros(1, np.int64), shape, False, False)
     return np.asarray(arranged(places, model, dataset).values[0])
+
+
+def feature_radii(
+    path: str | Path, read: Samples, model: Model, dataset: str | None
+) -> tuple[Floats, Floats]:
+    """Floats below and above each input's radius, from a file in the order of the samples'."""
+    from eran_driver.specs.eran_files import read_feature_radii
+
+    radii = read_feature_radii(path, read.values.shape[1], read.features)
+    order = input_order(model, read.shape, dataset)
+    return enclose_all([radii[place].as_integer_ratio() for place in order])
 
 
 def radius_scale(model: Model, rule: Normalisation) -> Floats:

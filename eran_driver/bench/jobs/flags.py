@@ -6,7 +6,7 @@ from typing import Any
 from eran_driver.bench.sources import Source
 
 FLAGS = (
-    *("dataset", "num_tests", "epsilon", "domain", "elu_relaxation"),
+    *("dataset", "num_tests", "epsilon", "lp_norm", "domain", "elu_relaxation"),
     *("complete", "timeout_complete", "arithmetic", "seed", "numproc"),
 )
 FILES = ("netname", "data", "vnn_lib_spec")

@@ -1,8 +1,12 @@
 """The network, the samples and the settings of a task, prepared as the `eran` command does."""
 
+import functools
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeVar
+
+import numpy as np
 
 from elina_ext.graph import Floats
 from eran_driver import loaders
@@ -10,23 +14,27 @@ from eran_driver.bench.sources import Source, value_hash
 from eran_driver.bench.tasks import LETTERS, TIMEOUT
 from eran_driver.model import Model
 from eran_driver.samples.reading import read_samples
-from eran_driver.samples.samples import Samples
+from eran_driver.specs.eran_files import read_targets
+from eran_driver.specs.lists import Rows
 from eran_driver.verify import prepare
 from eran_driver.verify.result import Result
 from eran_driver.verify.robustness import Neighbourhoods
 from eran_driver.verify.settings import Settings
 
+T = TypeVar("T")
+
 _latest: dict[str, tuple[str, Any]] = {}
 
 
-def _remembered(source: Source, role: str, more: object, read: Callable[[], Any]) -> Any:
+def _remembered(source: Source, role: str, more: object, read: Callable[[], T]) -> T:
     """A worker's next task mostly has the files of its last."""
     key = value_hash([source.hashes, more])
     if role not in _latest or _latest[role][0] != key:
         found = read()
         source.check_unchanged()
         _latest[role] = key, found
-    return _latest[role][1]
+    kept: T = _latest[role][1]
+    return kept
 
 
 def decimal(value: float | str) -> Fraction:
@@ -34,25 +42,51 @@ def decimal(value: float | str) -> Fraction:
     return Fraction(str(value))
 
 
+def read_network(given: Mapping[str, Any], network: Source, size: int | None) -> Model:
+    choices = {key: given.get(key) for key in ("input_shape", "output_name")}
+    return _remembered(
+        network, "file", [size, choices], lambda: loaders.load(network.path, size, **choices)
+    )
+
+
 def open_subject(
     given: Mapping[str, Any], sources: Mapping[str, Source]
 ) -> tuple[Model, Neighbourhoods]:
     data, network = sources["data"], sources["netname"]
     scale, dataset = given.get("data_scale", "auto"), given.get("dataset")
-    every: Samples = _remembered(data, "data", scale, lambda: read_samples(data.path, scale=scale))
-    size, asked = every.values.shape[1], [given.get("mean"), given.get("std")]
+    unlabelled = read_network(given, network, None).inputs if "tolerance" in given else None
+    read = functools.partial(read_samples, data.path, scale=scale, unlabelled=unlabelled)
+    every = _remembered(data, "data", [scale, unlabelled], read)
+    plain = read_network(given, network, None if unlabelled else every.values.shape[1])
+    stated = [given.get("mean"), given.get("std")]
 
-    def load() -> tuple[Model, Floats]:
-        model = loaders.load(network.path, size)
-        mean, std = (values and [*map(decimal, values)] for values in asked)
-        rule = prepare.choose(model, prepare.explicit(mean, std), dataset)
-        return prepare.apply(model, rule), prepare.radius_scale(model, rule)
+    def normalise() -> tuple[Model, Floats]:
+        mean, std = (values and [*map(decimal, values)] for values in stated)
+        rule = prepare.choose(plain, prepare.explicit(mean, std), dataset)
+        return prepare.apply(plain, rule), prepare.radius_scale(plain, rule)
 
-    model, factors = _remembered(network, "network", [size, asked, dataset], load)
+    model, factors = _remembered(
+        network, "network", [_latest["file"][0], stated, dataset], normalise
+    )
     first = given.get("from_test", 0)
-    samples = prepare.arranged(every[first : first + given["num_tests"]], model, dataset)
-    factors = None if given.get("normalized_region", True) else factors
-    return model, Neighbourhoods(prepare.labelled(samples, model)[0], radius_scale=factors)
+    rows = slice(first, first + given["num_tests"])
+    samples = prepare.arranged(every[rows], model, dataset)
+    asked = Neighbourhoods(
+        samples if unlabelled else prepare.labelled(samples, model)[0],
+        radius_scale=None if given.get("normalized_region", True) else factors,
+        norm=int(given["lp_norm"]) if "lp_norm" in given else None,
+        threshold=decimal(given["threshold"]) if "threshold" in given else None,
+        tolerance=decimal(given["tolerance"]) if "tolerance" in given else None,
+    )
+    if (radii := sources.get("feature_radii")) is not None:
+        weights = prepare.feature_radii(radii.path, every, model, dataset)
+        asked = replace(asked, feature_radii=weights)
+        radii.check_unchanged()
+    if (targets := sources.get("target")) is not None:
+        listed = read_targets(targets.path, Rows(len(every), first + len(samples)))
+        asked = replace(asked, targets=np.array(listed[rows]))
+        targets.check_unchanged()
+    return model, asked
 
 
 def verifier_settings(given: Mapping[str, Any]) -> Settings:

@@ -15,8 +15,8 @@ def run(settings: dict[str, Any], sources: dict[str, Source]) -> list[Answer]:
     start, radius = time.monotonic(), decimal(settings["epsilon"])
     verdicts = letters(verify_samples(model, asked, radius, verifier_settings(settings)))
     seconds, figures = time.monotonic() - start, {}
-    if model.runtime is not None:
-        predicted = model.runtime(samples.points()).argmax(axis=1)
+    if model.runtime is not None and asked.tolerance is None:
+        predicted = asked.claim(model).predicted(model.runtime(samples.points()))
         figures["runtime_correct"] = float((predicted == samples.labels).sum())
     notes = list(model.notes)
     if model.own_normalisation is not None and settings.keys() & {"mean", "std"}:

@@ -24,12 +24,13 @@ from eran_driver.bench.sources import Source
 from eran_driver.bench.tasks import Answer
 from eran_driver.errors import InputError
 from eran_driver.model import Model
-from eran_driver.samples.regions import around
-from eran_driver.specs.form import Box, Property
+from eran_driver.samples.regions import around, balls
+from eran_driver.specs.form import Ball, Box, Property
 from eran_driver.specs.vnnlib import read_vnnlib
 from eran_driver.verify.enclose import enclose, engine_options
 from eran_driver.verify.regions import verify_case
 from eran_driver.verify.robustness import verify_samples
+from eran_driver.verify.sets import BallSet
 from eran_driver.verify.settings import Settings
 
 SCRIPTS = Path(peers.__file__).parent
@@ -46,12 +47,19 @@ class _Queries:
     wanted: Property
     verify: Callable[[Settings], str]
     """All that the driver does for these queries."""
+    balls: Ball | None = None
+    """The regions, if they are not the boxes."""
+
+    def _region(self, at: int) -> Region:
+        if self.balls is None:
+            return Region.box(self.lower[at], self.upper[at])
+        return BallSet(self.balls[at], self.model).region
 
     def bound(self, settings: Settings) -> Floats:
         """The driver's call of `Network.bound`, with the bounds on the outputs."""
         options = engine_options(settings, settings.threads or 1)
-        boxes = [Region.box(*ends) for ends in zip(self.lower, self.upper, strict=True)]
-        return enclose(self.model, boxes, self.wanted, options).margins
+        regions = [self._region(at) for at in range(len(self.lower))]
+        return enclose(self.model, regions, self.wanted, options).margins
 
 
 def _images(given: dict[str, Any], sources: dict[str, Source]) -> _Queries:
@@ -62,11 +70,13 @@ def _images(given: dict[str, Any], sources: dict[str, Source]) -> _Queries:
         decimal(given["epsilon"]),
     )
     box, wanted = around(samples, radius), Property.label_wins(samples.labels, model.outputs)
+    asked = replace(neighbourhoods, samples=samples)
 
     def verify(settings: Settings) -> str:
-        return letters(verify_samples(model, samples, radius, settings))
+        return letters(verify_samples(model, asked, radius, settings))
 
-    return _Queries(model, box.lower, box.upper, wanted, verify)
+    inside = None if asked.norm is None else balls(samples, asked.norm, radius)
+    return _Queries(model, box.lower, box.upper, wanted, verify, inside)
 
 
 def _properties(given: dict[str, Any], sources: dict[str, Source]) -> _Queries:
@@ -135,7 +145,11 @@ def _lirpa(given: dict[str, Any], network: Source, queries: _Queries) -> tuple[F
         raise InputError(f"{network.path}: auto_LiRPA is given the bare graph, without Softmax")
     with tempfile.TemporaryDirectory() as scratch:
         asked, answered = Path(scratch, "queries.npz"), Path(scratch, "answers.npz")
-        np.savez(asked, lower=queries.lower, upper=queries.upper, rows=queries.wanted.rows)
+        lower, upper, norm = queries.lower, queries.upper, np.inf
+        if (each := queries.balls) is not None:  # auto_LiRPA does not clip one.
+            lower, upper = each.centre[0] - each.radii[1], each.centre[1] + each.radii[1]
+            norm = each.norm
+        np.savez(asked, lower=lower, upper=upper, norm=norm, rows=queries.wanted.rows)
         script, method = SCRIPTS / "time_lirpa.py", METHODS[given["peer"]]
         measure([given["auto_lirpa"], script, network.path, asked, method, answered])
         with np.load(answered) as found:

@@ -1,7 +1,8 @@
 """usage: time_lirpa.py NETWORK.onnx QUERIES.npz METHOD ANSWERS.npz
 
-Bounds rows . output over each box with auto_LiRPA, in float32 on one thread. It refuses ELU, which
-is therefore written with ReLU and exp. Tracing the model, and a first batch, are not timed.
+Bounds rows . output over each box, or the ball inside it, with auto_LiRPA, in float32 on one
+thread. It refuses ELU, which is therefore written with ReLU and exp. Tracing the model, and a first
+batch, are not timed.
 """
 
 import functools
@@ -102,12 +103,17 @@ def main(network: str, queries: str, method: str, answers: str) -> None:
     model = Translated(onnx.load(network).graph).eval()
     with np.load(queries) as given:
         lower, upper, rows = (torch.tensor(given[k]).float() for k in ("lower", "upper", "rows"))
+        norm = float(given["norm"])
     lower, upper = torch.stack([model.normalised(lower), model.normalised(upper)]).aminmax(dim=0)
-    bounded = BoundedModule(model, lower[:BATCH])
+    radii = (upper - lower) / 2
+    if norm < np.inf and radii.max() > radii.min() * 1.001:
+        sys.exit("the network's normalisation stretches the ball, and auto_LiRPA needs it round")
+    bounded, radius = BoundedModule(model, lower[:BATCH]), float(radii.mean())
 
     def margins(first: int, method: str) -> Any:
         low, high, wanted = (array[first : first + BATCH] for array in (lower, upper, rows))
-        box = BoundedTensor((low + high) / 2, PerturbationLpNorm(x_L=low, x_U=high))
+        shape = {"eps": radius, "norm": norm} if norm < np.inf else {"x_L": low, "x_U": high}
+        box = BoundedTensor((low + high) / 2, PerturbationLpNorm(**shape))
         with torch.set_grad_enabled(method != "CROWN"):
             least, _ = bounded.compute_bounds((box,), C=wanted, method=method, bound_upper=False)
         return least.detach().numpy()

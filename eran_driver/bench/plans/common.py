@@ -18,7 +18,7 @@ from eran_driver.samples.reading import read_samples
 from eran_driver.samples.samples import SCALES, Scale
 from eran_driver.specs.numbers import quotient
 
-DOMAINS = ("deeppoly", "deepzono", "refinepoly", "refinezono")
+DOMAINS = ("deeppoly", "deepzono", "refinepoly", "refinezono", "interval", "crown_ibp")
 RELAXATIONS = ("tight", "min_slope")
 ARITHMETICS = ("real", "float32")
 T = TypeVar("T")
@@ -31,6 +31,20 @@ def radius(written: Any) -> Fraction:
         if value >= 0:
             return value
     raise ValueError('a finite number, 0 or more, or a fraction such as "2/255"')
+
+
+def level(written: Any) -> Fraction:
+    """Likewise, of either sign."""
+    with contextlib.suppress(ValueError):
+        return quotient(written if isinstance(written, str) else repr(takes.finite(written)))
+    raise ValueError('a finite number, or a fraction such as "1/3"')
+
+
+def norm(written: Any) -> str:
+    """As --lp_norm has it. TOML's inf needs no quotes."""
+    if str(written) not in ("inf", "2", "1"):
+        raise ValueError("inf, 2 or 1")
+    return str(written)
 
 
 def stored(value: Fraction) -> float | str:
@@ -49,6 +63,14 @@ def amount(written: Any) -> int | Fraction:
 def normalisation(table: Table) -> dict[str, Any]:
     lists = table.given(mean=takes.many(takes.finite), std=takes.many(takes.positive))
     return lists | table.given(normalized_region=takes.flag)
+
+
+def subject(table: Table) -> dict[str, Any]:
+    """How a network is read, and what is asked of it."""
+    numbers = table.given(threshold=level, tolerance=radius)
+    reading = table.given(input_shape=takes.many(takes.count), output_name=takes.many(takes.text))
+    stated = {key: stored(value) for key, value in numbers.items()}
+    return stated | reading | table.given(lp_norm=norm)
 
 
 def network_path(table: Table, written: str) -> Path:
@@ -96,8 +118,8 @@ class Data:
         )
         return cls(table.locate(written) if written else None, dataset, scale, first, count)
 
-    def open(self) -> tuple[Source, range]:
-        """Their file, and their rows in it."""
+    def open(self, unlabelled: int | None = None) -> tuple[Source, range]:
+        """Their file, and their rows in it. `unlabelled` is as for `read_samples`."""
         if self.path:
             samples = read_samples(
                 self.path,
@@ -105,6 +127,7 @@ class Data:
                 count=self.count,
                 scale=self.scale,
                 images=bool(self.dataset),
+                unlabelled=unlabelled,
             )
         else:
             samples, _ = dataset_samples(str(self.dataset), first=self.first, count=self.count)
@@ -124,5 +147,6 @@ def question(sources: Mapping[str, Source], settings: Mapping[str, Any]) -> str:
     deciding = ("dataset", "data_scale", "mean", "std", "epsilon", "arithmetic")
     files = {role: list(source.hashes.values()) for role, source in sources.items()}
     # A key that version 1 did not have counts only where it is set, so that its hashes still hold.
-    later = {key: settings[key] for key in ("normalized_region",) if key in settings}
+    added = ("normalized_region", "lp_norm", "threshold", "tolerance", "input_shape", "output_name")
+    later = {key: settings[key] for key in added if key in settings}
     return value_hash([files, {key: settings.get(key) for key in deciding} | later])[:16]

@@ -43,10 +43,14 @@ class _Entry:
         else:
             settings["epsilon"] = common.stored(table.get("radius", common.radius))
             settings["dataset"] = table.get("dataset", takes.one_of(("mnist", "fashion")), "mnist")
+            if (norm := table.get("lp_norm", common.norm, "inf")) != "inf":
+                settings["lp_norm"] = norm
         counts = dict.fromkeys(PEERS.get(measure, ()), takes.count)
         peers = table.table("peers").given(**counts)
         if "eran" in peers and "properties" in settings:
             raise table.error("peers.eran", "needs a dataset: ERAN misreads VNN-LIB; remove it")
+        if "eran" in peers and "lp_norm" in settings:
+            raise table.error("peers.eran", "needs a box: ERAN has no balls; remove it")
         return cls(table, table.get("network", takes.text), settings, peers)
 
     def sources(self) -> dict[str, Source]:

@@ -1,6 +1,7 @@
 """A sweep: every network at every radius, with every domain and relaxation."""
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ QUICK_BATCH, SLOW_BATCH = 100, 10
 
 
 _DEMANDS = ("min_verified", "max_drop")
+_LISTS = ("feature_radii", "target")
 Amounts = dict[Fraction, int | Fraction]
 """What the gate asks at each radius."""
 
@@ -66,6 +68,7 @@ class _Network:
     methods: list[tuple[str, str]]
     settings: dict[str, Any]
     asked: dict[str, Amounts]
+    files: dict[str, Path]
 
 
 def _networks(config: Table, radii: list[Fraction]) -> Iterator[tuple[str, _Network]]:
@@ -77,7 +80,9 @@ def _networks(config: Table, radii: list[Fraction]) -> Iterator[tuple[str, _Netw
         asked = {
             key: found for key in _DEMANDS if (found := _amounts(table, key, radii)) is not None
         }
-        return methods | common.normalisation(table) | asked
+        lists = table.given(feature_radii=takes.text, target=takes.text)
+        files = {role: table.locate(written) for role, written in lists.items()}
+        return methods | common.normalisation(table) | common.subject(table) | files | asked
 
     defaults = {"domains": ["deeppoly"], "relaxations": ["tight"]} | inherited(config)
     for entry in config.tables("networks", "path"):
@@ -87,7 +92,10 @@ def _networks(config: Table, radii: list[Fraction]) -> Iterator[tuple[str, _Netw
         asked: dict[str, Any] = {key: settings.pop(key) for key in _DEMANDS if key in settings}
         if settings.get("normalized_region"):
             del settings["normalized_region"]  # The default, and so the same question.
-        yield name, _Network(entry, path, list(dict.fromkeys(methods)), settings, asked)
+        if settings.get("lp_norm") == "inf":
+            del settings["lp_norm"]
+        files = {role: settings.pop(role) for role in _LISTS if role in settings}
+        yield name, _Network(entry, path, list(dict.fromkeys(methods)), settings, asked, files)
 
 
 @dataclass(frozen=True)
@@ -129,6 +137,15 @@ class _Sweep:
             )
 
 
+def _unlabelled(network: Source, settings: dict[str, Any]) -> int | None:
+    """Only the network's size tells whether a table for regression has a column of targets."""
+    if "tolerance" not in settings:
+        return None
+    from eran_driver.bench.jobs.subject import read_network
+
+    return read_network(settings, network, None).inputs
+
+
 def plan(config: Table, choices: Choices) -> Plan:
     radii, data = _radii(config), common.Data.read(config)
     timeout = config.get("timeout", takes.seconds, 10.0)
@@ -143,13 +160,15 @@ def plan(config: Table, choices: Choices) -> Plan:
     networks = common.chosen(_networks(config, radii), choices.only, config.file)
     config.finish()
 
-    samples, rows = data.open()
+    opened = functools.cache(data.open)
     attacks: list[Task] = []
     tasks: list[Task] = []
     demands: list[Demand] = []
     for name, network in networks.items():
         source = Source.of_network(common.network_path(network.entry, network.path))
+        samples, rows = opened(_unlabelled(source, network.settings))
         sources = {"netname": source, "data": samples}
+        sources |= {role: Source.of(path) for role, path in network.files.items()}
         sweep = _Sweep(name, sources, shared | network.settings, rows, grace)
         for (domain, relaxation), radius in itertools.product(network.methods, radii):
             method = {"domain": domain, "elu_relaxation": relaxation, "complete": complete}
