@@ -66,8 +66,8 @@ class Box:
         low, high = self.inner_lower, self.inner_upper
         crossed = low > high
         wide = np.clip(np.nan_to_num(np.asarray(points, dtype=np.float64)), low, high)
-        wide = np.where(crossed, self.lower + (self.upper / 2 - self.lower / 2), wide)
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
+            wide = np.where(crossed, self.lower + (self.upper / 2 - self.lower / 2), wide)
             narrow = wide.astype(np.float32)
             narrow = np.where(narrow < low, np.nextafter(narrow, np.float32(np.inf)), narrow)
             narrow = np.where(narrow > high, np.nextafter(narrow, np.float32(-np.inf)), narrow)

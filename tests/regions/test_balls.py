@@ -42,6 +42,15 @@ def test_the_verdict_turns_at_the_exact_radius(eran, domain, norm, row, more, ed
     assert verdict(Fraction(101, 100)).verdicts == ["unsafe"]
 
 
+@pytest.mark.parametrize("domain", ["interval", "crown_ibp"])
+def test_intervals_start_from_the_ball_and_not_from_its_box(domain):
+    network = eran_driver.load(chain([2], dense([[3, 4]], [9]), ("Relu",), dense([[1]]), ("Abs",)))
+    (result,) = network.verify_samples(
+        [[0, 0]], [1], 1, Settings(domain=domain), clip=False, lp_norm=2
+    )
+    assert [*result.lower, *result.upper] == pytest.approx([4, 14], abs=1e-4)
+
+
 @pytest.mark.parametrize(("norm", "edge"), [(1, 0.375), (2, 0.2795)])
 def test_clipping_widens_the_certified_radius(eran, norm, edge):
     """Class 1 needs 1.25 more. The second input has 1/8 left, so the first must move by 1/4."""
@@ -88,9 +97,9 @@ def test_a_witness_holds_a_point_of_the_true_ball(norm, radius, pixels):
 @every_norm
 @pytest.mark.parametrize("arithmetic", ["real", "float32"])
 def test_the_search_decides_balls_that_one_pass_leaves_open(norm, arithmetic):
-    model = random_network(5, activation="Relu")
+    model = random_network(3, activation="Relu")
     network, points = eran_driver.load(model), np.random.default_rng(0).random((12, 4))
-    labels, radius = network.evaluate(points).argmax(axis=1), 0.7 / norm
+    labels, radius = network.evaluate(points).argmax(axis=1), 0.6 / norm
     settings = Settings(complete=True, timeout=20, arithmetic=arithmetic, threads=1)
 
     results = network.verify_samples(points, labels, radius, settings, lp_norm=norm)

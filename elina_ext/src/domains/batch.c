@@ -33,7 +33,8 @@ static el_status analyse(const batch *all, seat *at, size_t query, el_type type)
                                                              &at->analyses[type]);
     if (status != EL_OK)
         return status;
-    at->analyses[type]->lean = all->options.method == EL_METHOD_INTERVAL;
+    at->analyses[type]->lean =
+        all->options.method == EL_METHOD_INTERVAL && el_region_is_box(all->queries->regions[query]);
     status = el_analysis_run(at->analyses[type], all->queries->regions[query], NULL);
     /* Tight outputs help the rows only after a relaxation, and no margin may depend on whether the
      * outputs were asked for. */

@@ -84,9 +84,23 @@ static el_status tighten(el_analysis *analysis, size_t index, bool *wanted)
     return status;
 }
 
+/* Intervals start from the box round the region, which may be far larger. So they take the exact
+ * range of the first affine layers over the region itself, as certified training does. A lean
+ * analysis has not kept those layers. */
+static bool leads_from_region(const el_analysis *analysis, size_t node)
+{
+    if (analysis->options.method == EL_METHOD_BACKWARD || analysis->lean ||
+        el_region_is_box(analysis->region))
+        return false;
+    for (size_t n = 1; n <= node; n++)
+        if (!analysis->network->nodes[n]->op->affine)
+            return false;
+    return true;
+}
+
 el_status el_tighten(el_analysis *analysis, size_t node)
 {
-    if (analysis->options.method == EL_METHOD_INTERVAL)
+    if (analysis->options.method == EL_METHOD_INTERVAL && !leads_from_region(analysis, node))
         return EL_OK;
     size_t size = analysis->network->nodes[node]->size;
     bool *wanted = malloc(size);
@@ -118,6 +132,10 @@ el_status el_analysis_step(el_analysis *analysis, const el_itv *known)
         analysis->options.method == EL_METHOD_BACKWARD &&
         analysis->network->nodes[index]->op->depends)
         status = tighten_sources(analysis, index);
+    const el_node *node = analysis->network->nodes[index];
+    for (size_t k = 0; status == EL_OK && !node->op->affine && k < node->source_count; k++)
+        if (leads_from_region(analysis, node->sources[k]))
+            status = el_tighten(analysis, node->sources[k]);
     if (status != EL_OK)
         return status;
     el_open_node(analysis, known);
@@ -181,7 +199,7 @@ static el_status bound_rows(void *context, size_t block, size_t worker)
     el_walk walk;
     el_walk_begin(&walk, analysis, worker, task->node, count);
     walk.measure = task->noise != NULL;
-    if (analysis->options.method == EL_METHOD_INTERVAL)
+    if (analysis->options.method == EL_METHOD_INTERVAL && !leads_from_region(analysis, task->node))
         walk.floor = interval_floor(analysis->network, task->node);
     el_status status = el_walk_add_negated(&walk, task->node, task->rows, first, count);
     if (status == EL_OK)
