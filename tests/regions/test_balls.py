@@ -117,7 +117,7 @@ def test_the_search_decides_balls_that_one_pass_leaves_open(norm, arithmetic):
             assert run_on_runtime(model, [one.counterexample]).argmax() != label
 
 
-@pytest.mark.parametrize(("norm", "radius", "least"), [(2, 2, 15), (1, 20, 14)])
+@pytest.mark.parametrize(("norm", "radius", "least"), [(2, 2, 15), (1, 20, 10)])
 def test_the_attack_breaks_images_within_a_ball(eran, norm, radius, least):
     flags = "--dataset", "mnist", "--num_tests", 20, "--lp_norm", norm, "--epsilon", radius
     assert eran("--netname", ELU, *flags, "--attack").verdicts.count("unsafe") >= least

@@ -130,7 +130,7 @@ def test_a_sweep_asks_each_kind_of_question(folder, monkeypatch):
         f"[[networks]]\npath = 'net.onnx'\nname = '{k}'\n{own}\n" for k, own in kinds.items()
     )
     keys = {"data": "a.csv", "data_scale": "raw", "domains": "crown_ibp"}
-    config = write_config(folder, **keys, radii=[0.2, 0.3, 0.4, 0.5], raw="".join(entries))
+    config = write_config(folder, **keys, radii=[0.2, 0.3, 0.4, 0.55], raw="".join(entries))
 
     status, results = bench(config, folder / "out", "--numproc", 1)
 
