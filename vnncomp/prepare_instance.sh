@@ -6,7 +6,10 @@ if [[ $# -ne 4 || $1 != v1 ]]; then
     echo "usage: $0 v1 BENCHMARK ONNX VNNLIB" >&2
     exit 1
 fi
-for file in "$3" "$4"; do
+files=("$4")
+# For several networks, ONNX is a list such as [('f', 'a.onnx'), ('g', 'b.onnx')].
+[[ $3 == \[* ]] || files+=("$3")
+for file in "${files[@]}"; do
     if [[ ! -r $file ]]; then
         echo "$file: cannot be read" >&2
         exit 1

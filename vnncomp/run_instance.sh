@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # VNN-COMP: run_instance.sh v1 BENCHMARK ONNX VNNLIB RESULTS TIMEOUT.
+# ONNX is one path or, for VNN-LIB 2.0, a list of named networks, which --netname reads too.
 set -euo pipefail
 
 if [[ $# -ne 6 || $1 != v1 ]]; then

@@ -10,6 +10,9 @@ from typing import Any
 from eran_driver.errors import InputError
 from eran_driver.plumbing.reading import opened
 
+NAMED = "network "
+"""Opens the role of a network that a query names."""
+
 
 def file_hash(path: Path) -> str:
     try:

@@ -6,6 +6,7 @@ import pytest
 from eran_driver.bench.plans.instances import read_instances
 from eran_driver.errors import InputError
 from tests.bench.support import bench, write_config
+from tests.specs.queries import boxed, network, query
 
 CLEAN = "a.onnx,p.vnnlib,60,unsat\nb.onnx,q.vnnlib,0.5,sat\n"
 
@@ -111,3 +112,20 @@ def test_an_instance_that_overruns_is_killed(benchmark, tmp_path, no_plots):
     assert [(r["verdicts"], r["note"]) for r in results["records"]] == [
         ("T", "killed after 0.002 s")
     ] * 2
+
+
+def test_a_table_of_2026_names_its_networks(benchmark, tmp_path, no_plots):
+    folder = tmp_path / "pairs/2.0"
+    folder.parent.mkdir()
+    benchmark.rename(folder)
+    both = network("f", [1], [1], "float32") + network("g", [1], [1], "float32", "(equal-to f)")
+    text = query(both, *boxed("Xf", 1), *boxed("Xg", 1), "(> Yf[0] (+ Yg[0] 0.5))")
+    (folder / "p.vnnlib").write_text(text)
+    (folder / "instances.csv").write_text(
+        "\"[('f', 'net.onnx'), ('g', 'net.onnx')]\",./p.vnnlib,100\n"
+    )
+    config = write_config(tmp_path, kind="instances", benchmarks="pairs/2.0")
+
+    status, results = bench(config, tmp_path / "out", "--only=pairs-2.0")
+
+    assert (status, [one["verdicts"] for one in results["records"]]) == (0, ["U"])

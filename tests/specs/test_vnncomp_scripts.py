@@ -1,9 +1,13 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+
+from tests.driver.support import chain, dense, saved
+from tests.specs.queries import network, query
 
 SCRIPTS = Path(__file__).resolve().parents[2] / "vnncomp"
 
@@ -35,3 +39,18 @@ def test_an_instance_is_passed_on_whole_and_an_old_result_never_stands(tmp_path)
         "--results_file": str(results),
     }
     assert results.read_text() == "error\n"
+
+
+def test_an_instance_of_2026_is_prepared_and_answered(tmp_path):
+    paths = [saved(chain([1], dense([[slope]])), tmp_path / f"{slope}.onnx") for slope in (1, 2)]
+    both = network("f", [1], [1], "float32") + network("g", [1], [1], "float32")
+    spec, results = tmp_path / "spec.vnnlib", tmp_path / "out"
+    spec.write_text(query(both, "(== Xf[0] 0.5)", "(== Xf[0] Xg[0])", "(< Yf[0] Yg[0])"))
+    given = ["v1", "pairs", str(list(zip("fg", map(str, paths), strict=True))), spec]
+    path = {**os.environ, "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+
+    subprocess.run([SCRIPTS / "prepare_instance.sh", *given], env=path, check=True)
+    subprocess.run([SCRIPTS / "run_instance.sh", *given, results, "60.0"], env=path, check=True)
+
+    values = zip(("Xf", "Yf", "Xg", "Yg"), (0.5, 0.5, 0.5, 1.0), strict=True)
+    assert results.read_text() == "sat\n" + "".join(f"{n} float32 [1]\n{v}\n" for n, v in values)

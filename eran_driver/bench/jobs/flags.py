@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from eran_driver.bench.sources import Source
+from eran_driver.bench.sources import NAMED, Source
 
 FLAGS = (
     *("dataset", "num_tests", "epsilon", "lp_norm", "domain", "elu_relaxation"),
@@ -14,4 +14,8 @@ FILES = ("netname", "data", "vnn_lib_spec")
 
 def as_flags(settings: Mapping[str, Any], sources: Mapping[str, Source]) -> list[str]:
     files = [f"--{role}={sources[role].path}" for role in FILES if role in sources]
+    roles = [role for role in sources if role.startswith(NAMED)]
+    if roles:
+        named = [(role.removeprefix(NAMED), str(sources[role].path)) for role in roles]
+        files.append(f"--netname={named}")
     return files + [f"--{name}={settings[name]}" for name in FLAGS if name in settings]

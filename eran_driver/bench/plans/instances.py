@@ -10,18 +10,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eran_driver.bench.plans import common
-from eran_driver.bench.sources import Source
+from eran_driver.bench.sources import NAMED, Source
 from eran_driver.bench.tasks import Case, Choices, Demand, Labels, Plan, Task
 from eran_driver.errors import InputError
 from eran_driver.plumbing import config as takes
 from eran_driver.plumbing.config import LONGEST_SECONDS, Table
 from eran_driver.plumbing.reading import quoted, read_text
+from eran_driver.specs.networks import named_networks
 from eran_driver.specs.table import filled, is_number, with_point
 
 COLUMNS = ("onnx", "vnnlib", "timeout", "expected")
 SYNONYMS = {"network": "onnx", "model": "onnx", "property": "vnnlib", "spec": "vnnlib"}
 EXPECTED = {"sat": "sat", "violated": "sat", "unsat": "unsat", "holds": "unsat"}
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+_VERSIONS = ("1.0", "2.0")
+"""From 2026 a benchmark has a folder for each version of VNN-LIB."""
 UNSETTLED = ("", "open", "disputed", "unknown", "timeout")
 
 
@@ -97,12 +100,26 @@ def _beside(table: Path, line: int, written: str) -> Path:
     raise InputError(f"{table}, line {line}: {quoted(written)} does not exist; check the path")
 
 
+def _networks(table: Path, instance: Instance) -> dict[str, str]:
+    """The path of each, by its role."""
+    try:
+        named = named_networks(instance.network)
+    except InputError as error:
+        raise InputError(f"{table}, line {instance.line}: {error}") from None
+    if named is None:
+        return {"netname": instance.network}
+    return {NAMED + name: path for name, path in named.items()}
+
+
 def _entries(config: Table) -> Iterator[tuple[str, str]]:
     for entry in config.tables("benchmarks", "path"):
         written = entry.get("path", takes.text)
         path = Path(written)
-        folder = path.parent.name if path.stem == "instances" else ""
-        yield entry.get("name", takes.text, folder or path.stem), written
+        folder = path.parent if path.stem == "instances" else path
+        name = path.stem if folder is path else folder.name or path.stem
+        if folder.name in _VERSIONS and folder.parent.name:
+            name = f"{folder.parent.name}-{folder.name}"
+        yield entry.get("name", takes.text, name), written
 
 
 def _table_in(path: Path) -> Path:
@@ -135,9 +152,10 @@ def plan(config: Table, choices: Choices) -> Plan:
         seen: Counter[tuple[str, str]] = Counter()
         for one in read_instances(table):
             sources = {
-                "netname": network_source(_beside(table, one.line, one.network)),
-                "vnn_lib_spec": Source.of(_beside(table, one.line, one.property)),
+                role: network_source(_beside(table, one.line, path))
+                for role, path in _networks(table, one).items()
             }
+            sources["vnn_lib_spec"] = Source.of(_beside(table, one.line, one.property))
             seen[one.network, one.property] += 1
             repeat = seen[one.network, one.property]
             spec = one.property + (f" ({repeat})" if repeat > 1 else "")
