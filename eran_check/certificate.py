@@ -181,7 +181,7 @@ class _Parser:
         return [self._narrowing(one) for one in entry.get("narrowings", ())]
 
     def proof(self, entry: Any) -> Proof:
-        slopes = self.array(entry["slopes"], None, 2) if "slopes" in entry else None
+        slopes = self.array(entry["slopes"], None, 2) if entry.get("slopes") else None
         branchings = [
             Branching(_whole(one["violation"]), self._narrowings(one), self._tree(one.get("tree")))
             for one in entry.get("branchings", ())

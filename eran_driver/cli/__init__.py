@@ -16,6 +16,7 @@ _SUBCOMMANDS = {
     "verify": "eran_driver.cli.standard",
     "supports": "eran_driver.cli.supports",
     "bench": "eran_driver.bench.cli",
+    "check": "eran_driver.cli.check",
     "train": "eran_driver.train.cli",
     "bootstrap": "eran_driver.bootstrap.cli",
     "elina-tree": "eran_driver.elina_tree",

@@ -42,6 +42,7 @@ other commands (each has its own --help):
   eran verify FILE ...  decide a query by the interface of VNN-LIB 2.0
   eran supports ...     answer that standard's capability queries
   eran bench CONFIG     sweep networks and radii, or gate CI on a baseline
+  eran check DIR ...    confirm certificates in exact arithmetic
   eran train CONFIG     train the networks of the ELU study
   eran bootstrap ...    prediction intervals from convexified CNNs
   eran elina-tree ...   lay out the engine as a stand-in for ELINA
@@ -336,6 +337,7 @@ def _output(parser: argparse.ArgumentParser) -> None:
     add("--results_file", metavar="FILE", help="the VNN-COMP result and counterexample")
     add("--save_counterexamples", metavar="DIR", help="write each counterexample as DIR/N.npz")
     add("--draw_counterexamples", metavar="DIR", help="draw each beside its image as DIR/N.png")
+    add("--certificate", metavar="DIR", help="write DIR/N.cert, which eran check confirms")
     add("--logdir", metavar="DIR", help="also write the output to DIR/<logname>.log")
     add("--logname", metavar="NAME", help="default: the date and time")
     add(

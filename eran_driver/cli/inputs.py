@@ -4,6 +4,7 @@ import warnings
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from eran_driver.model import Model, Normalisation, Number
 from eran_driver.samples.lookup import resolve_network
 from eran_driver.verify import prepare
 from eran_driver.verify.settings import Settings
+
+if TYPE_CHECKING:
+    from eran_driver.certify.subject import Subject
 
 _MOST_SHOWN = 10
 
@@ -42,9 +46,11 @@ class Loaded:
     """As the file has it."""
     normalisation: Normalisation
     """What goes in front of it."""
+    subject: "Subject | None" = None
+    """Set if certificates are to be written."""
 
     def normalised(self) -> Model:
-        return prepare.apply(self.plain, self.normalisation)
+        return self.subject.model if self.subject else prepare.apply(self.plain, self.normalisation)
 
     @property
     def note(self) -> str:
@@ -81,6 +87,10 @@ def load(flags: Namespace, inputs: int | None, *, defaults: bool) -> Loaded:
         warnings.warn(
             "the graph normalises its own input, so --mean and --std are ignored", stacklevel=1
         )
-    if given is None and not defaults:
-        return Loaded(model, prepare.IDENTITY)
-    return Loaded(model, prepare.choose(model, given, flags.dataset))
+    plain = given is None and not defaults
+    rule = prepare.IDENTITY if plain else prepare.choose(model, given, flags.dataset)
+    if getattr(flags, "certificate", None) is None:
+        return Loaded(model, rule)
+    from eran_driver.certify.subject import Subject
+
+    return Loaded(model, rule, Subject.of(path, model, rule))

@@ -10,6 +10,8 @@ from typing import get_args
 from elina_ext.graph import Floats
 from eran_driver.cli.inputs import Loaded
 from eran_driver.cli.output import Output
+from eran_driver.errors import InputError
+from eran_driver.specs.form import Ball, Box, Property
 from eran_driver.verify.result import Result, Verdict
 from eran_driver.verify.schedule import Results
 from eran_driver.verify.settings import Settings, budget
@@ -75,6 +77,10 @@ class Mode(ABC):
     def caption(self, result: Result) -> str | None:
         """What made a counterexample of the original, if that can be put in words."""
         return None
+
+    def question(self, index: int) -> tuple[Box | Ball, Property]:
+        """What a certificate must prove of one result."""
+        raise InputError("certificates do not cover this kind of query")
 
     @abstractmethod
     def original(self, result: Result) -> Floats:

@@ -138,6 +138,9 @@ class Boxes(_Regions):
         with contextlib.closing(found):
             yield from map(self._inside, found)
 
+    def question(self, index: int) -> tuple[Box, Property]:
+        return self._boxes[index], self._wanted
+
     def _inside(self, result: Result) -> Result:
         if result.counterexample is None:
             return result

@@ -6,6 +6,7 @@ import pprint
 import time
 import warnings
 from argparse import Namespace
+from collections.abc import Callable
 from fractions import Fraction
 
 from eran_driver.cli import effects, supervisor
@@ -29,6 +30,7 @@ class Run:
         """`given` names the flags that were written out, and `said` holds the warnings so far."""
         self._flags, self._given, self._started, self._unsaid = flags, given, started, said
         self._armed = False
+        self._certify: Callable[[Result], Result] = lambda result: result
         self._noted: set[str] = set()
 
     def go(self, superseded: list[str]) -> None:
@@ -63,11 +65,19 @@ class Run:
         try:
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", UserWarning)
-                mode = _choose(flags, self._started)
+                mode = self._certifying() if flags.certificate else choose(flags, self._started)
         finally:
             self._expect(None)
         self._unsaid += [str(one.message) for one in caught if one.category is UserWarning]
         self._unsaid += effects.warnings_of(mode, self._given)
+        return mode
+
+    def _certifying(self) -> Mode:
+        from eran_driver.cli import certificates
+
+        certificates.refuse_flags(self._flags)
+        mode = choose(self._flags, self._started)
+        self._certify = certificates.certifier(mode)
         return mode
 
     def _warnings(self) -> list[str]:
@@ -103,7 +113,7 @@ class Run:
                 self._expect(mode)
                 for result in results:
                     self._expect(None)  # A slow reader of the output is no timeout.
-                    self._take(result, mode, output)
+                    self._take(self._certify(result), mode, output)
                     self._expect(mode)
         finally:
             self._expect(None)
@@ -116,7 +126,7 @@ class Run:
         mode.report(result, output)
         if result.note is not None and result.note not in self._noted:
             self._noted.add(result.note)
-            output.warn(f"{mode.noun} {result.index} is unknown: {result.note}")
+            output.warn(f"{mode.noun} {result.index} is {result.verdict}: {result.note}")
         if result.counterexample is not None:
             shown = mode.original(result), mode.loaded.plain, mode.caption(result)
             self._files.keep_counterexample(result, *shown)
@@ -135,7 +145,7 @@ class Run:
         return [f"Summary: {count} {noun}{spent}{tally}.", *(f"  {note}" for note in notes)]
 
 
-def _choose(flags: Namespace, started: float) -> Mode:
+def choose(flags: Namespace, started: float) -> Mode:
     if flags.save_counterexamples is not None or flags.draw_counterexamples is not None:
         flags.attack = True
     if flags.transform is not None or flags.geometric or flags.spatial:

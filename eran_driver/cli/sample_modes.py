@@ -11,6 +11,7 @@ from eran_driver.cli import inputs, sample_inputs
 from eran_driver.cli.mode import SEARCH_FLAGS, Mode
 from eran_driver.cli.output import Output
 from eran_driver.errors import InputError
+from eran_driver.specs.form import Ball, Box, Property
 from eran_driver.verify import prepare
 from eran_driver.verify.claims import class_count
 from eran_driver.verify.radius import certified_radii
@@ -51,6 +52,9 @@ class Robustness(Mode):
 
     def results(self) -> Results:
         return verify_samples(self._model, self._asked, self._radius, self.settings)
+
+    def question(self, index: int) -> tuple[Box | Ball, Property]:
+        return self._asked.question(self._model, self._radius, index - self.first)
 
     def original(self, result: Result) -> Floats:
         row = result.index - self._asked.samples.first

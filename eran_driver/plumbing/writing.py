@@ -41,10 +41,11 @@ def _is_pinned(path: Path) -> bool:
 
 
 @contextlib.contextmanager
-def drafted(path: str | Path) -> Iterator[Path]:
+def drafted(path: str | Path, *, durable: bool = True) -> Iterator[Path]:
     """A name to write to, with the suffix of `path`, whose place it takes if the block ends well.
 
-    This is for libraries that want a name. A link is followed, and permissions are kept.
+    This is for libraries that want a name. A link is followed, and permissions are kept. A file
+    that need not be `durable` is written sooner, and may be lost if the machine fails.
     """
     with reported(path):
         target = Path(os.path.realpath(path))
@@ -56,8 +57,9 @@ def drafted(path: str | Path) -> Iterator[Path]:
             target.open("ab").close()  # A folder or a read-only file is refused.
         try:
             yield draft
-            with draft.open("rb") as file:
-                os.fsync(file.fileno())
+            if durable:
+                with draft.open("rb") as file:
+                    os.fsync(file.fileno())
             with contextlib.suppress(FileNotFoundError, PermissionError):
                 draft.chmod(target.stat().st_mode & 0o777)
             draft.replace(target)
@@ -66,14 +68,17 @@ def drafted(path: str | Path) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def replacing(path: str | Path) -> Iterator[BinaryIO]:
+def replacing(path: str | Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     """An open file, which takes the place of `path` if the block ends well."""
-    with drafted(path) as draft, draft.open("ab" if is_stream(draft) else "wb") as file:
+    with (
+        drafted(path, durable=durable) as draft,
+        draft.open("ab" if is_stream(draft) else "wb") as file,
+    ):
         yield file
 
 
-def write_bytes(path: str | Path, data: bytes) -> None:
-    with replacing(path) as file:
+def write_bytes(path: str | Path, data: bytes, *, durable: bool = True) -> None:
+    with replacing(path, durable=durable) as file:
         file.write(data)
 
 

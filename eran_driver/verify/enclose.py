@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from elina_ext.core import Options
 from elina_ext.graph import Floats, Indices
@@ -38,12 +39,15 @@ class Enclosure:
     direct: Bools
     offsets: Floats
     """The atoms that hold wherever they do on the last node, with these offsets."""
+    slopes: NDArray[np.float32]
+    """As `Network.bound_regions` reports them."""
 
     @classmethod
     def of_nothing(cls, wanted: Property) -> "Enclosure":
         count = len(wanted.offsets)
         widest, unknown = np.full((count, wanted.outputs), np.inf), wanted.offsets - np.inf
-        return cls(unknown, -widest, widest, np.zeros(count, np.intp), unknown > 0, unknown)
+        defined, slopes = np.zeros(count, np.intp), np.zeros((count, 0, 2), np.float32)
+        return cls(unknown, -widest, widest, defined, unknown > 0, unknown, slopes)
 
     def __getitem__(self, query: int) -> "Enclosure":
         return Enclosure(*(getattr(self, field.name)[query] for field in fields(self)))
@@ -72,9 +76,8 @@ def enclose(
     )
     found = model.network.bound_regions(regions, asked.for_proof(), options)
     if tail is None:
-        return Enclosure(
-            found.margins, found.lower, found.upper, found.undefined, direct, wanted.offsets
-        )
+        known = found.margins, found.lower, found.upper, found.undefined
+        return Enclosure(*known, direct, wanted.offsets, found.slopes)
 
     gaps = found.margins[:, atoms:] if len(asked.strict) > atoms else None
     low, high, slack = tail.enclose(found.lower, found.upper, options.float32_runtime, gaps)
@@ -88,7 +91,7 @@ def enclose(
         margins[query, atom] = least_value(wanted[query], atom, low[query], high[query])
     spoiled = found.undefined > 0
     low[spoiled], high[spoiled], margins[spoiled] = -np.inf, np.inf, -np.inf
-    return Enclosure(margins, low, high, found.undefined, direct, restated)
+    return Enclosure(margins, low, high, found.undefined, direct, restated, found.slopes)
 
 
 def _with_differences(tail: Tail, wanted: Property, direct: Bools) -> Property:

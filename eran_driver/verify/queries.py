@@ -224,6 +224,7 @@ class Queries:
             "method": method,
             "lower": self._found.lower[query] + 0.0,  # Turns -0.0 into 0.0.
             "upper": self._found.upper[query] + 0.0,
+            "slopes": self._found.slopes[query] if self._found.slopes.size else None,
             "seconds": float(self._seconds[query]),
             "timed_out": verdict == "unknown" and self._left(np.array([query])) <= 0,
             "unproved": tuple(np.flatnonzero(self._first_open[query]).tolist()),

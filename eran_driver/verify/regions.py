@@ -226,6 +226,7 @@ def overall(results: Sequence[Result], outputs: int) -> Result:
     return replace(
         min(results, key=lambda case: (order.index(case.verdict), -case.seconds), default=vacuous),
         index=0,
+        slopes=None,
         lower=np.min([widest, *(case.lower for case in results)], axis=0),
         upper=np.max([-widest, *(case.upper for case in results)], axis=0),
         margin=min((case.margin for case in results), default=math.inf),

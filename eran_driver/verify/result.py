@@ -1,8 +1,11 @@
 """What one query found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import inf
 from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
 
 from elina_ext.graph import Floats
 
@@ -40,6 +43,8 @@ class Result:
     reached_lower: Floats | None = None
     reached_upper: Floats | None = None
     """Where only bounds are asked for: the least and the greatest value met at any point."""
+    slopes: NDArray[np.float32] | None = field(default=None, repr=False)
+    """The first pass's, on their way to a certificate. A result that is handed out has none."""
 
     label: int | None = None
     predicted: int | None = None

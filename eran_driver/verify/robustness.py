@@ -14,7 +14,7 @@ from eran_driver.errors import InputError
 from eran_driver.model import Model
 from eran_driver.samples.regions import Ends, Radius, around, balls, quantise
 from eran_driver.samples.samples import Samples
-from eran_driver.specs.form import Bools, Box, Property
+from eran_driver.specs.form import Ball, Bools, Box, Property
 from eran_driver.verify.claims import Claim, LabelWins, claim_of, class_count
 from eran_driver.verify.enclose import Enclosure, enclose, engine_options
 from eran_driver.verify.queries import Job, Queries
@@ -141,6 +141,18 @@ class Neighbourhoods:
             return found.lower, found.upper
 
         return self.claim(model).wanted(self.samples.labels, self.targets, ranges)
+
+    def question(
+        self, model: Model, radius: Radius | Sequence[Radius], row: int
+    ) -> tuple[Box | Ball, Property]:
+        """The region and the property of one sample."""
+        one, own = self[row : row + 1], radius[row] if isinstance(radius, Sequence) else radius
+        regions = (
+            one.boxes(own)
+            if self.norm is None
+            else balls(one.samples, self.norm, own, **self._shape)
+        )
+        return regions[0], one.wanted(model, Options())[0]
 
     def classify(self, model: Model, options: Options) -> Classified:
         """If the time runs out, the outputs are NaN and no sample counts as misclassified."""

@@ -1,0 +1,61 @@
+"""A network as the checker reads it, and the same graph as a model for the engine."""
+
+import os
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from elina_ext.core import Network
+from eran_check import graph, reader
+from eran_driver.certify.statement import in_scope
+from eran_driver.certify.translation import Translation
+from eran_driver.errors import InputError
+from eran_driver.model import Model, Normalisation
+from eran_driver.verify import prepare
+
+
+def read_network(source: object, plain: Model | None, rule: Normalisation) -> graph.Network:
+    """Of the loader's `plain` model it takes only which mean and std belong to which input."""
+    name = source if isinstance(source, str | os.PathLike) else "this network"
+    is_file = isinstance(source, str | os.PathLike) and ".onnx" in Path(source).name.lower()
+    if not (is_file or isinstance(source, onnx.ModelProto)):
+        raise InputError(f"certificates do not cover {name}: the checker reads only ONNX")
+    each: Any = None
+    if plain is not None and not prepare.is_identity(rule):
+        parts = rule.mean, rule.std
+        each = tuple([part[at] for at in plain.spread(len(part))] for part in parts)
+    with in_scope(name):
+        return reader.read(source, each)  # type: ignore[arg-type]
+
+
+class _Reporting(Model):
+    @cached_property
+    def network(self) -> Network:
+        return Network(self.nodes, report_slopes=True)
+
+
+@dataclass(frozen=True)
+class Subject:
+    network: graph.Network
+    translation: Translation
+    model: Model
+    """Behind its normalisation. Each of its results has the slopes of the first pass."""
+
+    @classmethod
+    def of(cls, source: object, plain: Model, rule: Normalisation) -> "Subject":
+        loaded, network = prepare.apply(plain, rule), read_network(source, plain, rule)
+        sizes = network.nodes[0].size, len(network.outputs), network.softmax
+        if sizes != (plain.inputs, plain.outputs, plain.tail is not None):
+            raise InputError("certificates do not cover a network whose shape or output is chosen")
+        made, run = Translation(network), loaded.runtime
+        # The runtime's hidden values are of the loader's nodes, but its outputs still test these.
+        own = replace(
+            loaded,
+            nodes=tuple(made.nodes),
+            names=tuple(f"node {at}" for at in range(len(made.nodes))),
+            runtime=run and (lambda points: run(points)),
+        )
+        return cls(network, made, _Reporting(**vars(own)))
