@@ -26,6 +26,10 @@ def build(nodes: Sequence[graph.Node]) -> Any:
             raise ValueError(f"node {position} has a size or an index out of range") from error
         if isinstance(node, graph.Activation) and node.spelling is not None:
             check(lib.el_network_set_spelling(network, *astuple(node.spelling)))
+        if isinstance(node, graph.Sparse):
+            given = (node.weight_tails, len(node.columns)), (node.bias_tails, prod(node.grid))
+            tails = [None if part is None else floats(part, size) for part, size in given]
+            check(lib.el_network_set_tails(network, *map(pointer, tails)))
         if node.limits != (-inf, inf):
             check(lib.el_network_set_limits(network, *node.limits))
     return network

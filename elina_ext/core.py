@@ -52,13 +52,17 @@ class Options:
     """ELU's `min_slope` lines in place of the tight ones."""
     flat_relu: bool = False
     """ReLU's lower line always has slope 0."""
-    method: Literal["backward", "crown_ibp", "interval"] = "backward"
+    method: Literal["backward", "crown_ibp", "interval", "forward", "twofold"] = "backward"
     precision: Literal["auto", "float32", "float64"] = "auto"
     float32_runtime: bool = False
     """Bounds also hold for the network as a float32 runtime executes it."""
     threads: int = 1
     kernel: str | None = None
     stop: Stop | None = None
+    hurry: Stop | None = None
+    """Once it is reached, intervals bound the neurons that are left, and the pass still ends."""
+    replayable: bool = False
+    """Every bound is one that plain back-substitution finds with the same lines."""
 
     def __post_init__(self) -> None:
         if self.precision not in ("auto", "float32", "float64"):
@@ -82,6 +86,9 @@ class Options:
             made.kernel = lib.el_kernel_name(available_kernels().index(self.kernel))
         if self.stop is not None:
             made.stop = self.stop.handle
+        if self.hurry is not None:
+            made.hurry = self.hurry.handle
+        made.replayable = self.replayable
         return made
 
 

@@ -111,6 +111,9 @@ class Sparse(Affine):
     starts: Indices
     columns: Indices
     weights: Floats
+    weight_tails: Floats | None = None
+    bias_tails: Floats | None = None
+    """Each true number is the stored one plus its tail, to within 2**-100 of the stored one."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

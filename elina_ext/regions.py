@@ -47,6 +47,13 @@ class Region:
         return cls(lib.el_region_new_ball, len(lower), *ends, (norm, *parts))
 
     @classmethod
+    def point(cls, heads: ArrayLike, tails: ArrayLike, radii: ArrayLike) -> Self:
+        """Within `radii` of the exact sums heads + tails, which have more digits than a float."""
+        heads = floats(heads, -1)
+        arrays = heads, floats(tails, len(heads)), floats(radii, len(heads))
+        return cls(lib.el_region_new_point, len(heads), *map(pointer, arrays))
+
+    @classmethod
     def polytope(
         cls,
         lower: ArrayLike,

@@ -124,6 +124,17 @@ class Model:
         pairs = zip(self.nodes, self.sizes, strict=True)
         return sum(size for node, size in pairs if isinstance(node, counted))
 
+    @cached_property
+    def multiply_adds(self) -> int:
+        """Of the affine nodes, for one point."""
+        total = 0
+        for node, size in zip(self.nodes, self.sizes, strict=True):
+            if isinstance(node, graph.Dense | graph.Sparse):
+                total += node.weights.size
+            elif isinstance(node, graph.Conv):
+                total += size * node.filters[..., 0].size
+        return total
+
     @property
     def convolutional(self) -> bool:
         return any(isinstance(node, graph.Conv) for node in self.nodes)
@@ -150,8 +161,8 @@ class Model:
     def normalised(self, mean: Sequence[Number], std: Sequence[Number]) -> "Model":
         """This model behind an exact (x - mean) / std. Its nodes move two places down."""
         try:
-            shifts, shift_errors = _nearest([-Fraction(value) for value in mean])
-            scales, scale_errors = _nearest([1 / Fraction(value) for value in std])
+            shifts, shift_errors, shift_tails = _nearest([-Fraction(value) for value in mean])
+            scales, scale_errors, scale_tails = _nearest([1 / Fraction(value) for value in std])
         except (ArithmeticError, ValueError):
             raise InputError("each mean and std must be finite, and no std may be 0") from None
         if np.abs(scales).min(initial=1.0) < np.finfo(np.float64).tiny:
@@ -170,6 +181,7 @@ class Model:
             weights=np.ones(self.inputs),
             bias=shifts,
             bias_error=shift_errors[mean_of] if shift_errors.any() else None,
+            bias_tails=None if shift_tails is None else shift_tails[mean_of],
         )
         scale = graph.Sparse(
             source=1,
@@ -178,6 +190,7 @@ class Model:
             columns=starts[:-1],
             weights=scales,
             weight_error=2.0**-52 if scale_errors.any() else 0.0,
+            weight_tails=None if scale_tails is None else scale_tails[std_of],
         )
         later = (node.renumbered(lambda source: source + 2) for node in self.nodes[1:])
         return dataclasses.replace(
@@ -191,9 +204,11 @@ class Model:
         )
 
 
-def _nearest(exact: list[Fraction]) -> tuple[Floats, Floats]:
-    """The nearest floats, and bounds on how far they are."""
+def _nearest(exact: list[Fraction]) -> tuple[Floats, Floats, Floats | None]:
+    """The nearest floats, bounds on how far they are, and their tails unless one is too small."""
     values = [float(number) for number in exact]
-    pairs = zip(values, exact, strict=True)
+    pairs = list(zip(values, exact, strict=True))
     errors = [0.0 if value == number else math.ulp(value) for value, number in pairs]
-    return np.array(values), np.array(errors)
+    tails = np.array([float(number - Fraction(value)) for value, number in pairs])
+    ordinary = all(number == 0 or abs(value) > 2.0**-900 for value, number in pairs)
+    return np.array(values), np.array(errors), tails if ordinary else None

@@ -104,6 +104,9 @@ el_status el_network_add_log_softmax(el_network *network, size_t source, size_t 
 el_status el_network_add_probabilities(el_network *network, size_t source, size_t members);
 /* Vouches that in exact arithmetic, whatever the input, the last node is in [lower, upper]. */
 el_status el_network_set_limits(el_network *network, double lower, double upper);
+/* For a last node that is sparse: each true weight and bias is the stored one plus its tail, to
+ * within 2^-100 of the stored one. NULL says nothing. Only EL_METHOD_TWOFOLD reads this. */
+el_status el_network_set_tails(el_network *network, const double *weights, const double *bias);
 /* Says that the last node, an activation, stands for several operators. As a float32 runtime
  * executes those, they are off by at most absolute + relative * |x| for an input x in [lower,
  * upper], and by any amount outside it. Only `float32_runtime` reads this. */
@@ -119,6 +122,9 @@ typedef struct el_region el_region;
 /* Ends may be infinite. whole[i] keeps input i to whole numbers; NULL means none. */
 el_status el_region_new_box(size_t inputs, const double *lower, const double *upper,
                             const bool *whole, el_region **region);
+/* The box of the points within `radii` of the exact sums heads + tails. */
+el_status el_region_new_point(size_t inputs, const double *heads, const double *tails,
+                              const double *radii, el_region **region);
 /* The points within slack[inputs] of centre[inputs] + generators[inputs][symbols] . noise. The
  * coordinates are the noise, in [-1, 1]. */
 el_status el_region_new_zonotope(size_t inputs, size_t symbols, const double *centre,
@@ -182,7 +188,13 @@ typedef enum {
 typedef enum {
     EL_METHOD_BACKWARD,  /* back-substitution for every bound that a line rests on */
     EL_METHOD_CROWN_IBP, /* intervals, and then back-substitution for what is asked */
-    EL_METHOD_INTERVAL   /* intervals; rows are only moved through a last node that is affine */
+    EL_METHOD_INTERVAL,  /* intervals; rows are only moved through a last node that is affine */
+    /* For el_bound alone: as EL_METHOD_CROWN_IBP, but from forward mode's bounds where it has any.
+     * EL_METHOD_BACKWARD starts from those too, if that pays. */
+    EL_METHOD_FORWARD,
+    /* For el_bound alone, on about a point: intervals of twice a double's precision. They say
+     * nothing of a float32 runtime, nor of which node may be undefined. */
+    EL_METHOD_TWOFOLD
 } el_method;
 
 /* The type of the coefficients. Each is sound. EL_AUTO is float32, repeated in float64 where
@@ -205,6 +217,11 @@ typedef struct {
     size_t threads;       /* at most this many; 0 is 1 */
     const char *kernel;   /* one of el_kernel_name, or NULL for the fastest */
     const el_stop *stop;  /* or NULL; it must outlive an analysis made with these options */
+    /* Or NULL. Once it is reached, intervals bound the neurons that are left, so that a pass ends
+     * soon, and with what it has found. */
+    const el_stop *hurry;
+    /* Every bound is one that plain back-substitution finds with the same lines. */
+    bool replayable;
 } el_options;
 
 /* The kernels that this CPU can run, fastest first; NULL past the last. */

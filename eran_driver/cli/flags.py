@@ -19,6 +19,7 @@ DOMAINS = (
     "refinegpupoly",
     "interval",
     "crown_ibp",
+    "auto",
 )
 DATASETS = ("mnist", "cifar10", "fashion", "acasxu")
 
@@ -277,6 +278,7 @@ def _analysis(parser: argparse.ArgumentParser) -> None:
         default="deeppoly",
         metavar="NAME",
         help="deeppoly (default) or deepzono; refinepoly and refinezono also optimise slopes; "
+        "auto tries cheaper passes before deeppoly; "
         "interval and crown_ibp are looser and cheaper; gpupoly and refinegpupoly run on the CPU",
     )
     add("--attack", action="store_true", help="search for a counterexample where the proof fails")

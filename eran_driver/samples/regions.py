@@ -138,6 +138,15 @@ def _has_levels(samples: Samples) -> bool:
     return samples.pixels and samples.values.dtype == np.uint8
 
 
+def exact_pixels(samples: Samples) -> tuple[Floats, Floats, Floats] | None:
+    """Samples of whole pixels, as `Region.point` takes them: to twice a float's digits."""
+    if not _has_levels(samples):
+        return None
+    heads = np.arange(256) / 255
+    tails = np.array([float(Fraction(k, 255) - Fraction(head)) for k, head in enumerate(heads)])
+    return heads[samples.values], tails[samples.values], np.abs(tails)[samples.values] * 2.0**-52
+
+
 def _centres(samples: Samples) -> Ends:
     if _has_levels(samples):
         below, above = _pixel_levels()

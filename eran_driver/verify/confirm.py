@@ -9,6 +9,7 @@ from elina_ext.graph import Floats
 from eran_driver.model import Model
 from eran_driver.specs.form import Property
 from eran_driver.verify.enclose import enclose, least_value
+from eran_driver.verify.passes import is_large
 from eran_driver.verify.sets import InputSet
 
 _EXACT_CLAUSES = 16
@@ -51,8 +52,10 @@ def confirm(
         if options.float32_runtime:
             return found
 
-    # Intervals are enough for most points, and cost a forward pass.
-    for method in ("interval", "backward"):
+    # Intervals are enough for most points, but through a deep network they outgrow a float.
+    for method in (
+        ("twofold", "backward") if is_large(model) else ("interval", "twofold", "backward")
+    ):
         exact = Options(
             method=method, precision="float64", threads=options.threads, stop=options.stop
         )

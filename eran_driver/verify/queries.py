@@ -13,11 +13,12 @@ import numpy as np
 from elina_ext.core import Options, Stopped
 from elina_ext.graph import Floats, Indices
 from eran_driver.model import Model
-from eran_driver.specs.form import Property
+from eran_driver.specs.form import Bools, Property
 from eran_driver.verify.attack import Attack, work_of_a_trial
 from eran_driver.verify.confirm import Counterexample, confirm
-from eran_driver.verify.enclose import Enclosure, enclose, engine_options
+from eran_driver.verify.enclose import Enclosure, engine_options
 from eran_driver.verify.judge import Judge
+from eran_driver.verify.passes import interval_seconds, is_large, passes, starves_attack
 from eran_driver.verify.probe import probe
 from eran_driver.verify.refine import Refinement
 from eran_driver.verify.result import Method, Result, Verdict
@@ -33,6 +34,8 @@ LONG_ATTACK_WORK = 5e9
 """A specification gets further rounds, up to that number or to these multiply-adds."""
 LONG_ATTACK_SHARE = 0.1
 """The part of the budget that they may take, where a search is to follow."""
+EARLY_ATTACK_SHARE = 0.5
+"""The part of the budget that one round may take before a pass that might use it all."""
 SHORT_SEARCH_SECONDS = 0.5
 """Most instances are proved within this, and so never pay for the long attack."""
 
@@ -53,11 +56,17 @@ class Job:
 
 class Queries:
     def __init__(
-        self, job: Job, sets: Sequence[InputSet], wanted: Property, spent: float = 0.0
+        self,
+        job: Job,
+        sets: Sequence[InputSet],
+        wanted: Property,
+        spent: float = 0.0,
+        dropped: Bools | None = None,
     ) -> None:
         """Runs the first pass on a batch of sets, each with its own rows of the property.
 
-        They have already `spent` so many seconds between them.
+        They have already `spent` so many seconds between them. Those that are `dropped` get one
+        pass, and no more.
         """
         self._job, self._sets, self._wanted = job, sets, wanted
         count = len(sets)
@@ -68,17 +77,38 @@ class Queries:
         self._rounds = 0
 
         self._found = Enclosure.of_nothing(wanted)
-        with self._stage(np.arange(count)) as options:
-            regions = [one.region for one in sets]
-            ends = zip(*(one.enclosure() for one in sets), strict=True)
-            lower, upper = map(np.stack, ends)
-            probe((job.judge or job).model, lower, upper, options.stop)
-            self._found = enclose(job.model, regions, wanted, options)
+        self._open = wanted.open_clauses(self._found.margins)
+        self.pending = np.ones(count, bool) if dropped is None else ~dropped
+        """Which queries the later stages work on."""
+        self._first_pass()
         self._margins = wanted.clause_margins(self._found.margins)
         self._first_open = wanted.open_clauses(self._found.margins)
         self._open = self._first_open.copy()
-        self.pending = np.asarray(self._open.any(axis=1))
-        """Which queries the later stages work on."""
+        self.pending &= self._open.any(axis=1)
+
+    def _first_pass(self) -> None:
+        job, everyone, probed = self._job, np.arange(len(self._sets)), False
+        with self._stage(everyone) as options:
+            ends = zip(*(one.enclosure() for one in self._sets), strict=True)
+            lower, upper = map(np.stack, ends)
+            probe((job.judge or job).model, lower, upper, options.stop)
+            probed = True
+        if not probed:
+            return
+        hunts = job.settings.attack or job.settings.complete
+        if hunts and starves_attack(job.model) and self.pending.any() and self._open.any():
+            self._attack_round(self._left(everyone) * EARLY_ATTACK_SHARE)
+            del self._attack  # The next one knows which clauses the pass has closed.
+            self._rounds = 0
+            if not self.pending.any():
+                return
+        with self._stage(everyone) as options:
+            if is_large(job.model) and (left := self._left(everyone)) < math.inf:
+                reserve = min(interval_seconds(job.model) * len(everyone), left / 2)
+                options = replace(options, hurry=job.run.stop(left - reserve))
+            asked = job.model, [one.region for one in self._sets], self._wanted, options
+            for found in passes(*asked, auto=job.settings.domain == "auto", broken=~self.pending):
+                self._found = found
 
     @property
     def broken(self) -> bool:

@@ -10,13 +10,15 @@ import numpy as np
 
 from elina_ext.core import Options, Stopped
 from elina_ext.graph import Floats, Indices
+from elina_ext.regions import Region
 from eran_driver.errors import InputError
 from eran_driver.model import Model
-from eran_driver.samples.regions import Ends, Radius, around, balls, quantise
+from eran_driver.samples.regions import Ends, Radius, around, balls, exact_pixels, quantise
 from eran_driver.samples.samples import Samples
 from eran_driver.specs.form import Ball, Bools, Box, Property
 from eran_driver.verify.claims import Claim, LabelWins, claim_of, class_count
 from eran_driver.verify.enclose import Enclosure, enclose, engine_options
+from eran_driver.verify.passes import is_large
 from eran_driver.verify.queries import Job, Queries
 from eran_driver.verify.regions import nothing_to_prove
 from eran_driver.verify.result import Result
@@ -122,7 +124,14 @@ class Neighbourhoods:
 
     def _box_sets(self, model: Model, radius: Radius | Sequence[Radius]) -> list[BoxSet]:
         boxes, levels = self.boxes(radius), self.quantiser is not None
-        return [BoxSet(boxes[at], model, levels=levels) for at in range(len(self.samples))]
+        sets = [BoxSet(boxes[at], model, levels=levels) for at in range(len(self.samples))]
+        plain = not levels and model.index_inputs is None and model.integer_inputs is None
+        # Through a large network, even the gap between two floats grows past all use.
+        needed = plain and is_large(model) and not np.any(np.asarray(radius) != 0)
+        if needed and (points := exact_pixels(self.samples)):
+            for one, *point in zip(sets, *points, strict=True):
+                one.region = Region.point(*point)
+        return sets
 
     def claim(self, model: Model) -> Claim:
         return claim_of(model, self.threshold, self.tolerance)
@@ -174,8 +183,8 @@ class Neighbourhoods:
         seen, wanted = self.classify(model, options), self.wanted(model, options)
         wrong = seen.wrong(labels)
 
-        queries = Queries(job, self.sets(model, radius), wanted, time.monotonic() - started)
-        queries.pending &= ~wrong
+        sets = self.sets(model, radius)
+        queries = Queries(job, sets, wanted, time.monotonic() - started, wrong)
         for _ in queries.stages(long_attack=False):
             pass
 

@@ -15,6 +15,7 @@ Domain = Literal[
     "refinegpupoly",
     "interval",
     "crown_ibp",
+    "auto",
 ]
 Relaxation = Literal["tight", "min_slope"]
 Arithmetic = Literal["real", "float32"]

@@ -1,6 +1,7 @@
 /* Many queries at once, each in float32 first and in float64 where rounding mattered. */
 #include "domains/property.h"
 #include "domains/tighten.h"
+#include "domains/twofold.h"
 #include "operators/unary.h"
 #include "support/clock.h"
 #include "support/parallel.h"
@@ -35,7 +36,7 @@ static el_status analyse(const batch *all, seat *at, size_t query, el_type type)
         return status;
     at->analyses[type]->lean =
         all->options.method == EL_METHOD_INTERVAL && el_region_is_box(all->queries->regions[query]);
-    status = el_analysis_run(at->analyses[type], all->queries->regions[query], NULL);
+    status = el_analysis_run_screened(at->analyses[type], all->queries->regions[query]);
     /* Tight outputs help the rows only after a relaxation, and no margin may depend on whether the
      * outputs were asked for. */
     if (status == EL_OK && last && !all->network->nodes[last]->op->affine)
@@ -61,7 +62,8 @@ static el_status find_margins(const batch *all, seat *at, size_t query, el_type 
 
 static bool may_repeat(const batch *all, el_type type)
 {
-    return all->options.precision == EL_AUTO && type == EL_SINGLE;
+    return all->options.precision == EL_AUTO && type == EL_SINGLE &&
+           !el_stop_reached(all->options.hurry);
 }
 
 /* Follows find_margins. Tight outputs may show a roughness that the margins did not. */
@@ -143,6 +145,35 @@ static el_status run_query(void *context, size_t query, size_t worker)
     return status;
 }
 
+static el_status run_twofold(void *context, size_t query, size_t worker)
+{
+    (void)worker;
+    const batch *all = context;
+    const el_answers *answers = all->answers;
+    const el_property *p = &all->queries->property;
+    double started = el_now();
+    el_itv *box = malloc(all->outputs * sizeof *box);
+    el_status status =
+        box ? el_enclose_twofold(all->network, &all->options, all->queries->regions[query], box)
+            : EL_ERROR_MEMORY;
+    el_rows rows = {p->width, p->columns, p->weights};
+    for (size_t r = query * p->row_count; status == EL_OK && r < (query + 1) * p->row_count; r++) {
+        bool defined = el_itv_is_bounded(box[0]);
+        answers->margins[r] =
+            defined ? -(el_negated_over_box(rows, r, box) - p->offsets[r]) : -INFINITY;
+    }
+    for (size_t i = 0; status == EL_OK && answers->lower && i < all->outputs; i++) {
+        answers->lower[query * all->outputs + i] = box[i].lo;
+        answers->upper[query * all->outputs + i] = box[i].hi;
+    }
+    if (answers->undefined)
+        answers->undefined[query] = 0;
+    if (answers->seconds)
+        answers->seconds[query] = el_now() - started;
+    free(box);
+    return status;
+}
+
 static el_status check(const el_network *network, const el_queries *queries,
                        const el_answers *answers)
 {
@@ -170,7 +201,9 @@ el_status el_bound(const el_network *network, const el_options *options, const e
     if (!all.seats)
         return EL_ERROR_MEMORY;
     all.options.threads = threads / seats;
-    status = el_run_jobs(seats, queries->count, run_query, &all);
+    all.options.replayable |= answers->slopes != NULL;
+    el_job job = options->method == EL_METHOD_TWOFOLD ? run_twofold : run_query;
+    status = el_run_jobs(seats, queries->count, job, &all);
     for (size_t i = 0; i < seats; i++) {
         for (int type = 0; type < EL_TYPE_COUNT; type++)
             el_analysis_free(all.seats[i].analyses[type]);

@@ -51,6 +51,26 @@ el_status el_blocks_make(el_blocks *blocks, const el_kernel *kernel, el_grid gri
     return EL_OK;
 }
 
+static int ascending(const void *a, const void *b)
+{
+    return (*(const uint32_t *)a > *(const uint32_t *)b) -
+           (*(const uint32_t *)a < *(const uint32_t *)b);
+}
+
+el_status el_blocks_fill(el_blocks *blocks, size_t size, el_grid grid, const bool *wanted)
+{
+    el_kernel tiling = {.width = size / 2, .max_lanes = size};
+    el_status status = el_blocks_make(blocks, &tiling, grid, wanted, 1);
+    size_t count = status == EL_OK ? blocks->starts[blocks->count] : 0;
+    blocks->count = 0;
+    for (size_t first = 0; first < count; first += size) {
+        size_t end = first + size < count ? first + size : count;
+        qsort(blocks->neurons + first, end - first, sizeof *blocks->neurons, ascending);
+        blocks->starts[++blocks->count] = (uint32_t)end;
+    }
+    return status;
+}
+
 void el_blocks_free(el_blocks *blocks)
 {
     free(blocks->neurons);

@@ -16,6 +16,8 @@ typedef struct {
  * them. Free the blocks whatever the status. */
 el_status el_blocks_make(el_blocks *blocks, const el_kernel *kernel, el_grid grid,
                          const bool *wanted, size_t rows);
+/* The same, but each block save the last has exactly `size` neurons. */
+el_status el_blocks_fill(el_blocks *blocks, size_t size, el_grid grid, const bool *wanted);
 void el_blocks_free(el_blocks *blocks);
 
 /* A patch in which lane j is neuron j of a block and, if `both`, lane count + j is minus it. */

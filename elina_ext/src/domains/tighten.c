@@ -1,6 +1,7 @@
 #include "domains/tighten.h"
 
 #include "domains/blocks.h"
+#include "domains/forward.h"
 #include "graph/rounding.h"
 #include "support/parallel.h"
 
@@ -18,6 +19,11 @@ static el_status bound_neurons(void *context, size_t block, size_t worker)
     const neuron_task *task = context;
     size_t first = task->blocks.starts[block], count = task->blocks.starts[block + 1] - first;
     bool both = !task->analysis->mirrored;
+    if (el_stop_reached(task->analysis->options.hurry)) {
+        for (size_t j = 0; j < count; j++)
+            task->found[first + j] = (el_itv){-INFINITY, INFINITY};
+        return EL_OK;
+    }
     el_walk walk;
     el_walk_begin(&walk, task->analysis, worker, task->node, both ? 2 * count : count);
     walk.constants.mirror = !both;
@@ -67,7 +73,7 @@ static el_status tighten(el_analysis *analysis, size_t index, bool *wanted)
                     el_varies(analysis->kernel->type, layer->bounds[i]);
         any |= wanted[i];
     }
-    if (!any)
+    if (!any || el_stop_reached(analysis->options.hurry))
         return EL_OK;
     bool *earlier = node->op->defers ? calloc(node->source_sizes[0], 1) : NULL;
     el_status status = node->op->defers && !earlier ? EL_ERROR_MEMORY : EL_OK;
@@ -164,6 +170,16 @@ el_status el_analysis_run(el_analysis *analysis, const el_region *region, const 
     return status;
 }
 
+el_status el_analysis_run_screened(el_analysis *analysis, const el_region *region)
+{
+    el_itv *known;
+    el_status status = el_forward_bounds(analysis->network, &analysis->options, region, &known);
+    if (status == EL_OK)
+        status = el_analysis_run(analysis, region, known);
+    free(known);
+    return status;
+}
+
 typedef struct {
     el_analysis *analysis;
     size_t node, count;
@@ -171,8 +187,7 @@ typedef struct {
     double *least, *noise;
 } row_task;
 
-/* Bounds minus a row from above, for all x in the box. */
-static double negated_over_box(el_rows rows, size_t row, const el_itv *box)
+double el_negated_over_box(el_rows rows, size_t row, const el_itv *box)
 {
     double most = 0;
     for (size_t t = 0, at = row * rows.width; t < rows.width; t++, at++) {
@@ -205,7 +220,8 @@ static el_status bound_rows(void *context, size_t block, size_t worker)
     if (status == EL_OK)
         status = el_walk_run(&walk, EL_NONE);
     for (size_t r = 0; status == EL_OK && r < count; r++) {
-        double boxed = negated_over_box(task->rows, first + r, analysis->layers[task->node].bounds);
+        double boxed =
+            el_negated_over_box(task->rows, first + r, analysis->layers[task->node].bounds);
         task->least[first + r] = -el_lesser(boxed, walk.constants.upper[r]);
         if (task->noise)
             task->noise[first + r] = walk.noise[r];

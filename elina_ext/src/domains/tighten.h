@@ -15,6 +15,9 @@ el_status el_analysis_reach(el_analysis *analysis, size_t node);
  * that hold on this region; those of the input are not read. */
 el_status el_analysis_run(el_analysis *analysis, const el_region *region, const el_itv *known);
 
+/* The same, from the bounds of forward mode where that pays. */
+el_status el_analysis_run_screened(el_analysis *analysis, const el_region *region);
+
 /* Narrows the bounds of every neuron of an analysed node. */
 el_status el_tighten(el_analysis *analysis, size_t node);
 
@@ -22,5 +25,8 @@ el_status el_tighten(el_analysis *analysis, size_t node);
  * rounding cost each row. */
 el_status el_minimise(el_analysis *analysis, size_t node, size_t count, el_rows rows, double *least,
                       double *noise);
+
+/* Bounds minus one of the rows from above, on a box. */
+double el_negated_over_box(el_rows rows, size_t row, const el_itv *box);
 
 #endif

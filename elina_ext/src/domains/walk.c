@@ -10,6 +10,10 @@ enum { FAULTS = FE_OVERFLOW | FE_INVALID };
 /* Starting a thread costs about a third of this many multiply-adds. */
 static const double WORTH_A_THREAD = 1.5e7;
 
+/* The clock is read before a step with this many neurons, if so many multiply-adds may be left. */
+enum { LONG_STEP = 256 };
+static const double LONG_WALK = 1e9;
+
 void el_walk_begin(el_walk *walk, el_analysis *analysis, size_t worker, size_t top, size_t count)
 {
     el_desk *desk = &analysis->desks[worker];
@@ -142,6 +146,16 @@ static void check_faults(el_walk *walk)
     }
 }
 
+/* In a hurry, boxes take the rows of a walk that still has far to go. */
+static el_status heed_stops(el_walk *walk, size_t index, size_t target)
+{
+    const el_analysis *analysis = walk->analysis;
+    bool far = analysis->network->nodes[index]->work * (double)walk->space->lanes > LONG_WALK;
+    if (far && target == EL_NONE && index > walk->floor && el_stop_reached(analysis->options.hurry))
+        walk->floor = index;
+    return far && el_stop_reached(analysis->options.stop) ? EL_STOPPED : EL_OK;
+}
+
 el_status el_walk_run(el_walk *walk, size_t target)
 {
     el_analysis *analysis = walk->analysis;
@@ -161,6 +175,10 @@ el_status el_walk_run(el_walk *walk, size_t target)
         bool alone = walk->waiting == 0 && (target == EL_NONE || index < target);
         if (alone && boxed && node->is_box && index > walk->floor)
             walk->floor = index;
+        if (rows->count > LONG_STEP)
+            status = heed_stops(walk, index, target);
+        if (status != EL_OK)
+            break;
         if (walk->measure)
             charge(walk, index, rows,
                    analysis->layers[index].roughness + el_unit(analysis->kernel->type), walk->noise,

@@ -9,6 +9,7 @@
 #include "graph/boxwise.h"
 #include "graph/layer.h"
 #include "graph/tuning.h"
+#include "numbers/twofold.h"
 
 /* Alpha, beta and splits. The operator numbers its readings; `units` gives the unit of each, or
  * EL_NO_UNIT where the relaxation of one pass stays. */
@@ -64,6 +65,14 @@ struct el_operator {
     /* The forward step: sets the neurons that `out` lists to the linear part of the relaxation
      * above, applied to `in`. A neuron that `in` lacks counts as zero. */
     el_status (*forward)(const el_site *site, const el_patch *const in[], el_patch *out);
+    /* A patch, with no values set, of all the neurons that the forward step can make other than
+     * zero. An operator that has it and is not affine scales one source neuron for each of its own.
+     * Absent: forward mode ends before the node. */
+    el_patch *(*touched)(el_workspace *space, const el_node *node, const el_patch *const in[]);
+    /* Encloses the neurons first <= i < end, which are whole pixels, from finite enclosures of the
+     * sources; with an infinite radius where one may be undefined. Absent: `enclose` serves. */
+    el_status (*twofold)(el_workspace *space, const el_node *node, const el_twofold *const in[],
+                         size_t first, size_t end, el_twofold *out);
     /* Replaces rows by the value at `in` of the line or plane that each used. No bound depends on
      * it. Absent: the forward step, plus the middle of the intercepts. */
     el_status (*follow)(const el_site *site, const el_patch *const in[], el_patch *rows);

@@ -291,6 +291,27 @@ static el_status forward(const el_site *site, const el_patch *const in[], el_pat
     return multiply(site->space, site->node, in[0], out);
 }
 
+/* Every channel of each pixel whose window holds some neuron of the patch. */
+static el_patch *touched(el_workspace *space, const el_node *node, const el_patch *const in[])
+{
+    const el_conv *c = &((const el_conv_data *)node->data)->shape;
+    reader r;
+    if (!start_reading(&r, space, node, in[0], false))
+        return NULL;
+    size_t pixels = c->output.height * c->output.width, count = 0;
+    uint32_t *met = el_workspace_scratch(space, EL_SCRATCH_OTHER, pixels * sizeof *met);
+    for (size_t pixel = 0; met && pixel < pixels; pixel++) {
+        meet(&r, pixel / c->output.width, pixel % c->output.width);
+        met[count] = (uint32_t)pixel;
+        count += r.met_count > 0;
+    }
+    el_patch *out = met ? el_patch_new(space, count * c->output.channels) : NULL;
+    for (size_t p = 0; out && p < count; p++)
+        for (size_t channel = 0; channel < c->output.channels; channel++)
+            out->neurons[out->count++] = (uint32_t)(met[p] * c->output.channels + channel);
+    return out;
+}
+
 static el_status follow(const el_site *site, const el_patch *const in[], el_patch *rows)
 {
     return evaluate(site->space, site->node, in, rows);
@@ -299,4 +320,5 @@ static el_status follow(const el_site *site, const el_patch *const in[], el_patc
 const el_operator el_op_conv = {
     .name = "Conv", .affine = true, .evaluate = evaluate, .gradient = gradient,
     .enclose = enclose, .backward = backward, .forward = forward, .follow = follow,
+    .touched = touched, .twofold = el_convolve_twofold,
 };

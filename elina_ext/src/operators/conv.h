@@ -26,4 +26,9 @@ extern const el_operator el_op_conv;
 el_status el_convolve_point(el_workspace *space, const el_node *node, bool backward, const void *in,
                             void *out);
 
+/* The operator's `twofold`. */
+el_status el_convolve_twofold(el_workspace *space, const el_node *node,
+                              const el_twofold *const in[], size_t first, size_t end,
+                              el_twofold *out);
+
 #endif

@@ -225,6 +225,30 @@ static void blame(const el_site *site, size_t neuron, double coefficient,
     charge(context, (el_reading){0, own->below}, fabs(coefficient * gap) / 2);
 }
 
+static el_patch *touched(el_workspace *space, const el_node *node, const el_patch *const in[])
+{
+    return el_pattern_readers(space, node, *(const el_pattern *)node->data, in[0]);
+}
+
+static el_status twofold(el_workspace *space, const el_node *node, const el_twofold *const in[],
+                         size_t first, size_t end, el_twofold *out)
+{
+    (void)space;
+    for (size_t i = first; i < end; i++) {
+        window w = window_of(node, i);
+        double base = -INFINITY;
+        for (size_t t = 0; t < w.count; t++)
+            base = el_greater(in[0][w.members[t]].head, base);
+        el_itv rest = {-INFINITY, -INFINITY};
+        for (size_t t = 0; t < w.count; t++) {
+            el_itv member = el_twofold_above(in[0][w.members[t]], base);
+            rest = (el_itv){el_greater(member.lo, rest.lo), el_greater(member.hi, rest.hi)};
+        }
+        out[i] = el_twofold_of(base, rest);
+    }
+    return EL_OK;
+}
+
 /* The members that are still in the running, window after window. */
 typedef struct {
     size_t windows, *starts, *members;
@@ -302,7 +326,7 @@ static el_status expand(const el_site *site, el_network *network, size_t source)
 static const el_operator el_op_max = {
     .name = "Max", .evaluate = evaluate, .gradient = gradient, .depends = depends,
     .defers = defers, .enclose = enclose, .backward = backward, .forward = forward,
-    .follow = follow, .blame = blame, .expand = expand,
+    .follow = follow, .blame = blame, .expand = expand, .touched = touched, .twofold = twofold,
 };
 
 el_status el_network_add_max(el_network *network, size_t source, el_grid grid, const size_t *starts,

@@ -43,3 +43,18 @@ el_patch *el_pattern_sources(el_workspace *space, const el_node *node, el_patter
     *slots = read.slots;
     return el_collect_end(space, &read);
 }
+
+el_patch *el_pattern_readers(el_workspace *space, const el_node *node, el_pattern pattern,
+                             const el_patch *in)
+{
+    const uint32_t *slots = el_patch_slots(space, in, node->source_sizes[0], EL_SCRATCH_INDEX);
+    el_patch *out = slots ? el_patch_new(space, node->size) : NULL;
+    for (uint32_t i = 0; out && i < node->size; i++) {
+        size_t t = pattern.starts[i];
+        while (t < pattern.starts[i + 1] && slots[pattern.columns[t]] == EL_NO_SLOT)
+            t++;
+        out->neurons[out->count] = i;
+        out->count += t < pattern.starts[i + 1];
+    }
+    return out;
+}

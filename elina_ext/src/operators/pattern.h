@@ -17,4 +17,8 @@ el_status el_pattern_pack(el_node *node, el_pattern *pattern, const size_t *star
 el_patch *el_pattern_sources(el_workspace *space, const el_node *node, el_pattern pattern,
                              const el_patch *rows, const bool *live, const uint32_t **slots);
 
+/* The operator's `touched`: the neurons that read any of a patch. */
+el_patch *el_pattern_readers(el_workspace *space, const el_node *node, el_pattern pattern,
+                             const el_patch *in);
+
 #endif

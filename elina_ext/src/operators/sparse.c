@@ -13,6 +13,7 @@ typedef struct {
     el_affine_data affine;
     el_pattern pattern;
     bool diagonal;
+    double *weight_tails, *bias_tails; /* see el_network_set_tails */
 } sparse;
 
 static el_compressed matrix(const sparse *data, el_type type, const uint32_t *slots)
@@ -148,9 +149,46 @@ static el_status follow(const el_site *site, const el_patch *const in[], el_patc
     return evaluate(site->space, site->node, in, rows);
 }
 
+static el_patch *touched(el_workspace *space, const el_node *node, const el_patch *const in[])
+{
+    const sparse *data = node->data;
+    return data->diagonal ? el_patch_like(space, in[0])
+                          : el_pattern_readers(space, node, data->pattern, in[0]);
+}
+
+/* A stored number within `error` of the true one, unless its tail says more. */
+static el_twofold true_number(double stored, double error, const double *tails, size_t index)
+{
+    return tails ? (el_twofold){stored, tails[index], 0x1p-100 * fabs(stored)}
+                 : (el_twofold){stored, 0, error};
+}
+
+static el_status twofold(el_workspace *space, const el_node *node, const el_twofold *const in[],
+                         size_t first, size_t end, el_twofold *out)
+{
+    (void)space;
+    const sparse *data = node->data;
+    const el_weights *weights = &data->affine.weights[EL_DOUBLE];
+    for (size_t i = first; i < end; i++) {
+        out[i] = true_number(data->affine.bias[i], data->affine.bias_error[i], data->bias_tails, i);
+        for (size_t t = data->pattern.starts[i]; t < data->pattern.starts[i + 1]; t++) {
+            double stored = ((const double *)weights->values)[t];
+            el_twofold w =
+                true_number(stored, weights->relative * fabs(stored), data->weight_tails, t);
+            el_twofold x = in[0][data->pattern.columns[t]], term = el_twofold_scale(x, w.head);
+            if (w.tail != 0)
+                term = el_twofold_add(term, el_twofold_scale(x, w.tail));
+            term.radius += el_times(w.radius, el_itv_magnitude(el_twofold_range(x)));
+            out[i] = el_twofold_add(out[i], term);
+        }
+    }
+    return EL_OK;
+}
+
 static const el_operator el_op_sparse = {
     .name = "Sparse", .affine = true, .evaluate = evaluate, .gradient = gradient, .defers = defers,
     .enclose = enclose, .backward = backward, .forward = forward, .follow = follow,
+    .touched = touched, .twofold = twofold,
 };
 
 static el_status pack(el_node *node, const el_node *source, const double *weights, el_affine affine)
@@ -190,4 +228,25 @@ el_status el_network_add_sparse(el_network *network, size_t source, el_grid grid
     if (status == EL_OK)
         status = pack(node, network->nodes[source], weights, affine);
     return el_network_finish(network, node, status);
+}
+
+static el_status copy_tails(el_node *node, const double *tails, size_t count, double **copy)
+{
+    if (!el_all_finite(tails, count))
+        return EL_ERROR_NOT_FINITE;
+    *copy = tails ? el_node_alloc(node, count * sizeof *tails) : NULL;
+    if (*copy)
+        memcpy(*copy, tails, count * sizeof *tails);
+    return tails && !*copy ? EL_ERROR_MEMORY : EL_OK;
+}
+
+el_status el_network_set_tails(el_network *network, const double *weights, const double *bias)
+{
+    sparse *data = el_last_data(network, &el_op_sparse);
+    if (!data)
+        return EL_ERROR_ARGUMENT;
+    el_node *node = network->nodes[el_last_node(network)];
+    el_status status =
+        copy_tails(node, weights, data->pattern.starts[node->size], &data->weight_tails);
+    return status == EL_OK ? copy_tails(node, bias, node->size, &data->bias_tails) : status;
 }

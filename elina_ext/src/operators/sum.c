@@ -51,9 +51,34 @@ static el_status forward(const el_site *site, const el_patch *const in[], el_pat
     return evaluate(site->space, site->node, in, out);
 }
 
+static el_patch *touched(el_workspace *space, const el_node *node, const el_patch *const in[])
+{
+    (void)node;
+    const el_patch *a = in[0], *b = in[1];
+    el_patch *out = el_patch_new(space, a->count + b->count);
+    for (size_t i = 0, j = 0; out && (i < a->count || j < b->count);) {
+        uint32_t left = i < a->count ? a->neurons[i] : UINT32_MAX;
+        uint32_t right = j < b->count ? b->neurons[j] : UINT32_MAX;
+        out->neurons[out->count++] = left < right ? left : right;
+        i += left <= right;
+        j += right <= left;
+    }
+    return out;
+}
+
+static el_status twofold(el_workspace *space, const el_node *node, const el_twofold *const in[],
+                         size_t first, size_t end, el_twofold *out)
+{
+    (void)space, (void)node;
+    for (size_t i = first; i < end; i++)
+        out[i] = el_twofold_add(in[0][i], in[1][i]);
+    return EL_OK;
+}
+
 static const el_operator el_op_sum = {
     .name = "Sum", .affine = true, .evaluate = evaluate, .gradient = gradient,
     .enclose = enclose, .backward = backward, .forward = forward, .follow = forward,
+    .touched = touched, .twofold = twofold,
 };
 
 el_status el_network_add_sum(el_network *network, size_t left, size_t right)

@@ -175,6 +175,41 @@ static el_status forward(const el_site *site, const el_patch *const in[], el_pat
     return EL_OK;
 }
 
+static el_patch *touched(el_workspace *space, const el_node *node, const el_patch *const in[])
+{
+    (void)node;
+    return el_patch_like(space, in[0]);
+}
+
+static el_twofold on_line(el_line line, el_twofold x)
+{
+    el_twofold y = el_twofold_scale(x, line.slope);
+    return line.intercept == 0 ? y : el_twofold_shift(y, line.intercept);
+}
+
+/* Where the function is straight, as ReLU nearly always is, its lines lose no digit. */
+static el_status twofold(el_workspace *space, const el_node *node, const el_twofold *const in[],
+                         size_t first, size_t end, el_twofold *out)
+{
+    (void)space;
+    for (size_t i = first; i < end; i++) {
+        el_relaxation lines = el_relax(function(node, i), 0, el_twofold_range(in[0][i]));
+        el_twofold high = on_line(lines.above, in[0][i]);
+        if (!el_itv_is_bounded(lines.range)) {
+            out[i] = (el_twofold){0, 0, INFINITY};
+        } else if (lines.below.slope == lines.above.slope &&
+                   lines.below.intercept == lines.above.intercept) {
+            out[i] = high;
+        } else {
+            el_itv rest = {el_twofold_above(on_line(lines.below, in[0][i]), high.head).lo,
+                           el_twofold_rest(high).hi};
+            out[i] = el_twofold_of(
+                high.head, el_itv_meet(rest, el_itv_sub(lines.range, el_itv_point(high.head))));
+        }
+    }
+    return EL_OK;
+}
+
 static void blame(const el_site *site, size_t neuron, double coefficient,
                   void (*charge)(void *, el_reading, double), void *context)
 {
@@ -189,6 +224,7 @@ static const el_operator el_op_unary = {
     .defers = defers, .enclose = enclose, .backward = backward, .forward = forward,
     .blame = blame, .tuning = &el_unary_tuning, .function = function,
     .runtime_error = runtime_error, .boxwise = &el_unary_boxwise,
+    .touched = touched, .twofold = twofold,
 };
 
 /* A job, since the caller's environment may read a subnormal as zero, or trap on a NaN. */

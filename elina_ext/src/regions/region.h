@@ -75,6 +75,9 @@ static inline size_t el_region_planes(const el_region *region, double *slopes, d
 el_itv el_whole_part(el_itv x);
 double el_nearest_whole(double x);
 
+/* Holds one input of every point; see numbers/twofold.h. */
+struct el_twofold el_region_twofold(const el_region *region, size_t input);
+
 /* Splits a range of one coordinate into two that hold all its points. False if it cannot be. */
 bool el_region_split(const el_region *region, size_t coordinate, el_itv range, el_itv halves[2]);
 

@@ -39,7 +39,9 @@ el_status el_problem_analyse(el_problem *problem, el_type type, const el_itv *kn
 {
     el_status status = replace_analysis(problem, type);
     if (status == EL_OK)
-        status = el_analysis_run(problem->analysis, problem->region, known);
+        status = known || problem->keeps
+                     ? el_analysis_run(problem->analysis, problem->region, known)
+                     : el_analysis_run_screened(problem->analysis, problem->region);
     return status == EL_OK ? el_tighten(problem->analysis, el_last_node(problem->network)) : status;
 }
 

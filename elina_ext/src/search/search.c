@@ -192,6 +192,7 @@ static el_status furnish(el_search *search)
     problem->property = &search->property;
     problem->options.relaxation = 0;
     problem->options.method = EL_METHOD_BACKWARD;
+    problem->options.hurry = NULL;
     problem->optimisers = calloc(el_thread_count(&problem->options), sizeof(el_optimiser));
     problem->proved = calloc(clauses + 1, sizeof(bool));
     problem->bounds = malloc((clauses + 1) * sizeof(double));

@@ -13,6 +13,7 @@ from eran_driver.loaders import limits
 from eran_driver.loaders.build import rounding
 from eran_driver.loaders.build.products import applied, product
 from eran_driver.loaders.build.rounding import Constant, Rounded, rounded
+from eran_driver.loaders.build.tails import root, with_tails
 from eran_driver.loaders.build.tensor import (
     ABSENT,
     Order,
@@ -94,7 +95,8 @@ def divide(a: Value, b: Value) -> Tensor:
         inverse = applied(b, "Reciprocal")
         is_one = not isinstance(a, Tensor | Rounded) and np.ndim(a) == 0 and a == 1
         return inverse if is_one else multiply(a, inverse)
-    return multiply(a, rounding.reciprocal(b))
+    inverses = rounding.reciprocal(b)
+    return with_tails(multiply(a, inverses), inverses, lambda divisor: 1 / divisor, b)
 
 
 def batch_norm(
@@ -103,7 +105,9 @@ def batch_norm(
     """(x - mean) / sqrt(variance + epsilon) * scale + shift; the constants broadcast to x."""
     deviation = rounding.square_root(rounding.total(variance, epsilon))
     centred = _affine(x, None, rounded(mean).moved(np.negative))
-    return _affine(centred, rounding.product(scale, rounding.reciprocal(deviation)), rounded(shift))
+    gains = rounding.product(scale, rounding.reciprocal(deviation))
+    scaled = _affine(centred, gains, rounded(shift))
+    return with_tails(scaled, gains, lambda s, v, e: s / root(v + e), scale, variance, epsilon)
 
 
 def constant(beside: Tensor, values: Constant) -> Tensor:
