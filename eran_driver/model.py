@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -98,6 +98,8 @@ class Model:
     """The file's names for its classes, in order. A model with one output has two."""
     notes: tuple[str, ...] = ()
     """Warnings for the user."""
+    as_written: ClassVar[bool] = False
+    """A proof must be about these very nodes, and not about an equal graph."""
 
     @cached_property
     def network(self) -> "Network":

@@ -32,6 +32,8 @@ def read_network(source: object, plain: Model | None, rule: Normalisation) -> gr
 
 
 class _Reporting(Model):
+    as_written = True
+
     @cached_property
     def network(self) -> Network:
         return Network(self.nodes, report_slopes=True)

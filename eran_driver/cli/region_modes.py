@@ -304,7 +304,7 @@ class Vnnlib(_Regions):
         if result.counterexample is None:
             return result
         return self._spelt(
-            result, witness.in_case(result.counterexample, self._spec.cases[result.index])
+            result, witness.in_specification(result.counterexample, self._spec, result.index)
         )
 
     def report(self, result: Result, output: Output) -> None:

@@ -103,7 +103,7 @@ def _decide(flags: Namespace, given: dict[str, str], started: float) -> tuple[st
         print(f"eran: warning: {note}", file=sys.stderr)
     for one in found:
         if one.counterexample is not None and one.counterexample_outputs is not None:
-            words = witness.in_case(one.counterexample, specification.cases[one.index])
+            words = witness.in_specification(one.counterexample, specification, one.index)
             return "sat", asked.assignment(words, one.counterexample_outputs)
     if all(one.verdict == "verified" for one in found):
         return "unsat", []

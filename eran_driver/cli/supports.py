@@ -14,9 +14,10 @@ def _opsets() -> list[str]:
 def _operators() -> list[str]:
     from onnx import defs
 
+    from eran_driver.loaders.onnx import ml
     from eran_driver.loaders.onnx.walk import OPERATORS
 
-    return sorted(name for name in OPERATORS if defs.has(name) or defs.has(name, "ai.onnx.ml"))
+    return sorted([*filter(defs.has, OPERATORS), *ml.TABLE])
 
 
 _ANSWERS: dict[str, str | Callable[[], Sequence[str]]] = {

@@ -13,7 +13,7 @@ from eran_driver import loaders
 from eran_driver.compose.networks import Part, joined
 from eran_driver.errors import InputError
 from eran_driver.model import Model
-from eran_driver.plumbing.reading import opened, quoted
+from eran_driver.plumbing.reading import quoted
 from eran_driver.specs.files import read_property
 from eran_driver.specs.form import Specification
 from eran_driver.specs.results import Tensor
@@ -110,8 +110,8 @@ def _identity(source: Source) -> Hashable:
         return source
     import hashlib
 
-    with opened(source) as file:
-        digest = hashlib.file_digest(file, "sha256").digest()  # type: ignore[arg-type]
+    with open(source, "rb") as file:
+        digest = hashlib.file_digest(file, "sha256").digest()
     return os.path.realpath(os.path.dirname(source)), digest
 
 

@@ -46,7 +46,7 @@ class _Pairs(NamedTuple):
 
 def twinned(model: Model, lower: Floats, upper: Floats) -> Model:
     """The same function. It is the model itself unless it has twins on this box."""
-    if not (found := dict(_twins(model, lower, upper))):
+    if model.as_written or not (found := dict(_twins(model, lower, upper))):
         return model
     circuit, places, plain = Circuit(model.nodes[0], model.names[0]), [0], {}
     for at, (node, name) in enumerate(zip(model.nodes[1:], model.names[1:], strict=True), 1):

@@ -13,7 +13,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from eran_driver.specs.form import Box, Case, Floats, Interval, Polytope
+from eran_driver.specs.form import Box, Case, Floats, Interval, Polytope, Specification
 
 _ENOUGH_DIGITS = 10_000
 """More than any decimal that the readers let through, or any sum of their products with floats."""
@@ -53,6 +53,22 @@ def in_case(point: Floats, case: Case) -> list[str]:
     if isinstance(case.region, Box) and case.exact is not None:
         return in_box(point, case.region, case.exact)
     return list(map(shortest, point))
+
+
+def in_specification(point: Floats, specification: Specification, index: int) -> list[str]:
+    """For a point of that case. Where exact terms read the inputs, floats are written in full."""
+    words = in_case(point, case := specification.cases[index])
+    if specification.float32 or not specification.derived:
+        return words
+    region = case.region
+    assert isinstance(region, Box | Polytope)
+    box, rows = (region, ()) if isinstance(region, Box) else (region.box, region.constraints)
+    free = (box.inner_lower <= point) & (point <= box.inner_upper)
+    free[[*case.pieces, *(place for row in rows for place in row.terms)]] = False
+    return [
+        _text(Decimal(x)) if own else word
+        for x, own, word in zip(point.tolist(), free, words, strict=True)
+    ]
 
 
 def in_zonotope(noise: Floats, rows: Sequence[Sequence[Fraction]]) -> list[str]:

@@ -87,4 +87,4 @@ def _most_telling(job: Job, case: Case, point: Floats, moves: dict[int, Interval
     points[np.arange(len(places)), places] = np.clip(point[places], *ends.T)
     with np.errstate(all="ignore"):
         values = case.property.values(evaluate(job.model, points, Options()))
-    return places[case.property.clause_margins(values).min(axis=1).argmax()]
+    return places[int(case.property.clause_margins(values).min(axis=1).argmax())]

@@ -42,7 +42,7 @@ def eran(folder, capsys):
         results.unlink(missing_ok=True)
         words = [str(flag) for flag in flags]
         words = [str(SAMPLES / word) if (SAMPLES / word).is_file() else word for word in words]
-        code = main(["--json", str(results), *words])
+        code = main(words if words[:1] == ["verify"] else ["--json", str(results), *words])
         lines = results.read_text().splitlines() if results.exists() else []
         ran = Ran(code, *capsys.readouterr(), [json.loads(line) for line in lines])
         assert ran.status == status, ran.err

@@ -3,11 +3,13 @@
 import itertools
 import random
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from eran_driver import Settings, load
+from eran_driver.cli import main
 from eran_driver.specs.numbers import nearest_single
 from eran_driver.specs.vnnlib import formulas, parse_vnnlib
 from tests.driver.support import chain, dense, saved, vnnlib_file
@@ -173,3 +175,11 @@ def test_the_nearest_float32_is_not_rounded_twice():
         assert nearest_single(-low - unit / 2 - hair) == -low - unit
         assert nearest_single(low + unit / 2) == np.float32(float(low + unit / 2)).item()
     assert nearest_single(Fraction(2**128 - 2**103)) is None
+
+
+def test_an_input_that_a_term_reads_is_written_in_full(capsys):
+    text = query(network("f", [1], [1]), *boxed("Xf", 1, 0.3, 0.4), "(> Yf[0] Xf[0])")
+    Path("q.vnnlib").write_text(text)
+    assert main(["verify", "q.vnnlib", f"--network=f={saved(chain([1], dense([[2]])))}"]) == 0
+    word = capsys.readouterr().out.splitlines()[2]
+    assert Fraction(word) == float(word) and len(word) > 20

@@ -9,8 +9,9 @@ import pytest
 from elina_ext import graph
 from elina_ext.core import Network, Options, available_kernels
 from eran_driver import Settings, load, loaders
+from eran_driver.cli import main
 from eran_driver.compose import twins
-from tests.driver.support import chain, dense, random_network, vnnlib_file
+from tests.driver.support import chain, dense, random_network, saved, vnnlib_file
 from tests.loaders.graphs import Graph, runner
 
 ACTIVATIONS = ["Relu", "Tanh", "Sigmoid", "LeakyRelu", "Elu"]
@@ -128,3 +129,11 @@ def test_the_caps_lines_hold_exactly_at_their_ends(kernel, precision):
         ends = [Fraction(h) * (Fraction(b) + s * Fraction(a)) for h in (low, high) for s in (1, -1)]
         assert Fraction(found.lower[0, 0]) <= min(ends) and max(ends) <= Fraction(found.upper[0, 0])
         assert found.upper[0, 0] - max(ends) < 1e-6 * wide * (abs(a) + abs(b))
+
+
+def test_a_proof_that_is_to_be_certified_uses_the_graph_as_written(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path = saved(side_by_side(layers_of(0, (4, 6, 1), 1e-3), "Relu"))
+    flags = ["--netname", path, "--vnn_lib_spec", vnnlib_file([0] * 4, [1] * 4, 1, "(>= Y_0 9)")]
+    assert main([*flags, "--certificate", "proofs"]) == 0
+    assert main(["check", "proofs", *flags]) == 0

@@ -103,7 +103,7 @@ def _fed(
         if name in leaders
     }
     before: dict[str, list[str]] = {network: [] for network in inputs}
-    fed = {}
+    fed: dict[str, str] = {}
     for network, names in inputs.items() if makers else ():
         found = {name: makers[leaders[name]] for name in names if leaders.get(name) in makers}
         for source in dict.fromkeys(source for source, _ in found.values()):
