@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from elina_ext.environment import default_environment
 from elina_ext.graph import Floats, Indices
+from elina_ext.images import Frame
 from eran_driver import loaders
 from eran_driver.errors import InputError
 from eran_driver.model import Model
@@ -147,7 +148,7 @@ class Network:
         self,
         inputs: ArrayLike,
         labels: ArrayLike | None,
-        epsilon: ArrayLike | Exact,
+        epsilon: ArrayLike | Exact | None = None,
         settings: Settings = _DEFAULTS,
         *,
         clip: bool = True,
@@ -156,18 +157,24 @@ class Network:
         feature_radii: ArrayLike | None = None,
         threshold: Exact | None = None,
         tolerance: Exact | None = None,
+        transform: str | None = None,
         progress: Progress | None = None,
     ) -> list[Result]:
         """Proves that each input keeps its label within `epsilon`: one radius, or one each.
 
         The inputs are taken as they are. `clip` keeps the regions within [0, 1]. Each
         radius is a multiple of the `feature_radii`. With a `tolerance`, the labels may be None.
+        With a `transform`, such as "Rotation(-10,10)", the radius is noise on the source image.
         """
         asked = self._neighbourhoods(inputs, None if tolerance is not None else labels, clip)
         asked = _asking(asked, labels, lp_norm, feature_radii, threshold, tolerance)
         if targets is not None:
             asked = replace(asked, targets=_classes(targets, "targets", len(asked.samples)))
-        each = np.asarray(epsilon, dtype=object)
+        if transform is not None:
+            asked = self._of_images(asked, inputs, transform)
+        elif epsilon is None:
+            raise InputError("give epsilon, or a transform")
+        each = np.asarray(0 if epsilon is None else epsilon, dtype=object)
         radii = [_exact(one, "epsilon") for one in each.ravel()]
         found = verify_samples(self._model, asked, radii if each.ndim else radii[0], settings)
         return _gathered(found, len(asked.samples), progress)
@@ -185,12 +192,51 @@ class Network:
         feature_radii: ArrayLike | None = None,
         threshold: Exact | None = None,
         tolerance: Exact | None = None,
+        transform: str | None = None,
+        noise: Exact = 0,
         progress: Progress | None = None,
     ) -> list[Result]:
-        """Finds each input's `proved_radius` and `broken_radius`, up to `limit`."""
+        """Finds each input's `proved_radius` and `broken_radius`, up to `limit`.
+
+        With a `transform` they are shares of its ranges, and `noise` is on the source image.
+        """
         asked = self._neighbourhoods(inputs, None if tolerance is not None else labels, clip)
         asked = _asking(asked, labels, lp_norm, feature_radii, threshold, tolerance)
-        found = certified_radii(self._model, asked, _exact(limit, "limit"), settings)
+        largest, beside = _exact(limit, "limit"), _exact(noise, "noise")
+        if transform is not None and largest > 1:
+            raise InputError("with a transform, limit is a share of its ranges, and at most 1")
+        if transform is not None:
+            asked = self._of_images(asked, inputs, transform, beside)
+        elif beside:
+            raise InputError("noise goes with a transform")
+        found = certified_radii(self._model, asked, largest, settings)
+        return _gathered(found, len(asked.samples), progress)
+
+    @default_environment()
+    def verify_spatial(
+        self,
+        inputs: ArrayLike,
+        labels: ArrayLike,
+        delta: Exact,
+        settings: Settings = _DEFAULTS,
+        *,
+        t_norm: float = math.inf,
+        gamma: Exact = math.inf,
+        progress: Progress | None = None,
+    ) -> list[Result]:
+        """Proves that each image keeps its label when every pixel moves by up to `delta` pixels.
+
+        The moves of neighbours differ by at most `gamma`.
+        """
+        from eran_driver.geometric.asked import Deformed
+        from eran_driver.geometric.flows import Flows
+
+        smooth = None if gamma == math.inf else _exact(gamma, "gamma")
+        flows = Flows(str(t_norm).removesuffix(".0"), _exact(delta, "delta"), smooth)
+        values = self._batch(inputs)
+        plain = self._neighbourhoods(values, labels, bool(((values >= 0) & (values <= 1)).all()))
+        asked = Deformed.around(plain, frame=self._frame(plain, inputs), flows=flows)
+        found = verify_samples(self._model, asked, flows.delta, settings)
         return _gathered(found, len(asked.samples), progress)
 
     @default_environment()
@@ -258,6 +304,19 @@ class Network:
                 f"{self.input_shape}, or {model.inputs} flat values"
             )
         return values.reshape(len(values), model.inputs)
+
+    def _frame(self, asked: Neighbourhoods, inputs: ArrayLike) -> Frame:
+        from eran_driver.geometric.frames import frame_of
+
+        return frame_of(self._model, replace(asked.samples, shape=np.shape(inputs)[1:]))
+
+    def _of_images(
+        self, asked: Neighbourhoods, inputs: ArrayLike, text: str, noise: Fraction | None = None
+    ) -> Neighbourhoods:
+        from eran_driver.geometric.asked import transformed
+        from eran_driver.geometric.transform import parse
+
+        return transformed(asked, self._frame(asked, inputs), parse(str(text), "transform"), noise)
 
     def _box(self, lower: ArrayLike, upper: ArrayLike) -> Box:
         return Box.exact(*(self._batch(_array(end, "a box")[None])[0] for end in (lower, upper)))

@@ -1,7 +1,7 @@
 """Upstream's `ERAN` class, for code that imports it."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any
@@ -13,9 +13,12 @@ from elina_ext.environment import default_environment
 from eran_driver import loaders
 from eran_driver.api import conditions
 from eran_driver.errors import InputError
-from eran_driver.specs.form import Box, Case, Property, Zonotope
+from eran_driver.geometric.expressions import centre, planes_set, verify_planes
+from eran_driver.geometric.planes import PlanesSet
+from eran_driver.specs.form import Box, Case, Property, Zonotope, rivals
 from eran_driver.verify import regions
 from eran_driver.verify.layers import layer_bounds
+from eran_driver.verify.result import Result
 from eran_driver.verify.settings import Settings
 
 Constraints = Sequence[Sequence[tuple[int, int, float]]]
@@ -62,7 +65,7 @@ class ERAN:
         testing: bool = False,
         label: int = -1,
         prop: int = -1,
-        spatial_constraints: object = None,
+        spatial_constraints: Mapping[str, Any] | None = None,
         K: int = 3,
         s: int = -2,
         timeout_final_lp: float = 100,
@@ -79,10 +82,14 @@ class ERAN:
         With `output_constraints` the first is whether they were proved. With `testing` the last
         two give way to the name and shape of each layer.
         """
-        if lexpr_weights is not None or uexpr_weights is not None or spatial_constraints:
-            raise InputError("geometric and spatial input constraints are not supported")
         given = Box.exact(np.ravel(specLB), np.ravel(specUB))
-        regions.check_sizes(self._model, given.lower.size, self._model.outputs, "the box")
+        sides = (lexpr_weights, lexpr_cst, lexpr_dim), (uexpr_weights, uexpr_cst, uexpr_dim)
+        region: Box | PlanesSet
+        if expr_size or spatial_constraints or any(one is not None for one in sides[0] + sides[1]):
+            region = planes_set(given, self._order, *sides, expr_size, spatial_constraints)
+        else:
+            regions.check_sizes(self._model, given.lower.size, self._model.outputs, "the box")
+            region = given[self._order]
         settings = replace(
             _settings(domain, use_default_heuristic),
             complete=bool(complete),
@@ -90,7 +97,7 @@ class ERAN:
         )
         nn = SimpleNamespace(specLB=given.lower, specUB=given.upper)
         asked = output_constraints, label, prop
-        *found, failed, point = self._analyse(given[self._order], nn, settings, *asked)
+        *found, failed, point = self._analyse(region, nn, settings, *asked)
         if testing:
             layers = zip(nn.layertypes, found[2], strict=True)
             return *found, [(name, [len(bounds)]) for name, bounds in layers]
@@ -120,7 +127,7 @@ class ERAN:
 
     def _analyse(
         self,
-        region: Box | Zonotope,
+        region: Box | Zonotope | PlanesSet,
         nn: SimpleNamespace,
         settings: Settings,
         constraints: Constraints | None,
@@ -128,18 +135,24 @@ class ERAN:
         target: int,
     ) -> tuple[Any, ...]:
         model, failed = self._model, []
+
+        def decide(wanted: Property) -> Result:
+            if isinstance(region, PlanesSet):
+                return verify_planes(model, region, wanted, settings)
+            return regions.verify_case(model, Case(region, wanted), settings)
+
         if constraints is not None:
-            wanted = _property(constraints, model.outputs)
-            result = regions.verify_case(model, Case(region, wanted), settings)
+            result = decide(_property(constraints, model.outputs))
             answer: int = result.verdict == "verified"
         else:
-            label = regions.centre_class(model, region) if label == -1 else label
-            rival = None if target == -1 else target
-            result = regions.verify_class(model, region, label, settings, rival)
+            middle = centre(region) if isinstance(region, PlanesSet) else region
+            label = regions.centre_class(model, middle) if label == -1 else label
+            result = decide(Property.label_wins(label, model.outputs, None if target == -1 else target))
+            others = rivals(label, model.outputs).tolist() if target == -1 else [target]
             answer = int(label) if result.verdict == "verified" else -1
-            failed = list(result.unproved) if answer == -1 else []
+            failed = [others[clause] for clause in result.unproved] if answer == -1 else []
 
-        layers = layer_bounds(model, region, settings)[1:]
+        layers = layer_bounds(model, region.region if isinstance(region, PlanesSet) else region, settings)[1:]
         nn.layertypes, nn.numlayer = [layer.name for layer in layers], len(layers)
         nlb = [layer.lower.tolist() for layer in layers]
         nub = [layer.upper.tolist() for layer in layers]

@@ -11,7 +11,7 @@ from eran_driver.cli.mode import Mode
 from eran_driver.cli.output import Output
 from eran_driver.cli.sample_modes import CertifiedRadius, Robustness
 from eran_driver.errors import InputError
-from eran_driver.geometric.asked import Deformed, Shares, Transformed
+from eran_driver.geometric.asked import Deformed, Transformed, transformed
 from eran_driver.geometric.chunks import ChunkedResult, Made, Source, Stored, verify_chunks
 from eran_driver.geometric.config import Config, read_config
 from eran_driver.geometric.flows import Flows
@@ -66,13 +66,13 @@ class Transforming(_OfImages):
     def __init__(self, flags: Namespace) -> None:
         self._transform = parse(flags.transform, "--transform")
         super().__init__(flags, "transform")
-        own = {"frame": self._frame(), "transform": self._transform}
-        if flags.certified_radius:
-            self._asked = Shares.around(self._asked, **own, noise=Fraction(self._radius))
-            self.notes.append("A radius is a share of each range, around no change.")
-        else:
-            self._asked = Transformed.around(self._asked, **own)
+        if flags.certified_radius and flags.feature_radii is not None:
+            raise InputError("the noise beside --certified_radius is --epsilon; drop --feature_radii")
+        noise = Fraction(flags.epsilon) if flags.certified_radius else None
+        self._asked = transformed(self._asked, self._frame(), self._transform, noise)
         self._asked.check(self._model)
+        if flags.certified_radius:
+            self.notes.append("A radius is a share of each range.")
 
     def caption(self, result: Result) -> str | None:
         return _caption(self._transform, result)

@@ -76,6 +76,15 @@ class Shares(_Images):
         ]
 
 
+def transformed(
+    asked: Neighbourhoods, frame: Frame, transform: Transform, noise: Fraction | None = None
+) -> Neighbourhoods:
+    """If the `noise` is given, a radius is a share of the ranges. Otherwise it is the noise."""
+    if noise is None:
+        return Transformed.around(asked, frame=frame, transform=transform)
+    return Shares.around(asked, frame=frame, transform=transform, noise=noise)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Deformed(_Images):
     """The radius of a query is delta."""

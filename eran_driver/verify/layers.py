@@ -22,19 +22,17 @@ class LayerBounds:
     upper: Floats
 
 
-def analysis(model: Model, given: Box | Zonotope, settings: Settings) -> Analysis:
+def analysis(model: Model, given: Box | Zonotope | Region, settings: Settings) -> Analysis:
     """Its bounds hold at every real point, even where the network truncates an input."""
-    region = (
-        Region.box(given.lower, given.upper)
-        if isinstance(given, Box)
-        else ZonotopeSet(given).region
-    )
+    if isinstance(given, Box):
+        given = Region.box(given.lower, given.upper)
+    region = ZonotopeSet(given).region if isinstance(given, Zonotope) else given
     lower, upper = region.enclosure()
     probe(model, lower[None], upper[None])
     return Analysis(model.network, region, options=engine_options(settings, thread_count(settings)))
 
 
-def layer_bounds(model: Model, given: Box | Zonotope, settings: Settings) -> list[LayerBounds]:
+def layer_bounds(model: Model, given: Box | Zonotope | Region, settings: Settings) -> list[LayerBounds]:
     found = analysis(model, given, settings)
     if settings.domain == "crown_ibp":
         found.bounds()  # Later layers would otherwise rest on the bounds that are asked for.

@@ -17,7 +17,8 @@ elina_manager_t *fppoly_manager_alloc(void);
 elina_abstract0_t *fppoly_from_network_input(elina_manager_t *man, size_t intdim, size_t realdim,
                                              double *inf, double *sup);
 /* Each input also lies between two expressions of `expr_size` terms over the inputs. A first layer
- * may then read just the leading inputs. The spatial constraints are not used. */
+ * may then read just the leading inputs. With expressions of two terms, those
+ * of each spatial pair of inputs differ by at most `spatial_gamma`. */
 elina_abstract0_t *fppoly_from_network_input_poly(
     elina_manager_t *man, size_t intdim, size_t realdim, double *inf, double *sup,
     double *lower_weights, double *lower_cst, size_t *lower_dim, double *upper_weights,

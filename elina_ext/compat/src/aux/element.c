@@ -40,6 +40,7 @@ static void graph_release(elc_graph *graph)
     if (!graph || --graph->references)
         return;
     el_analysis_free(graph->analysis);
+    el_region_free(graph->region);
     el_network_free(graph->network);
     free(graph->noise);
     free(graph);
@@ -60,6 +61,19 @@ static size_t thread_count(void)
     return count > 0 ? (size_t)count : 1;
 }
 
+/* Takes the region over. */
+static bool start_analysis(elc_element *e, el_region *region)
+{
+    el_options options = {.relaxation = e->handle.man->relaxation,
+                          .precision = EL_FLOAT64,
+                          .threads = thread_count()};
+    el_analysis_free(e->graph->analysis);
+    el_region_free(e->graph->region);
+    e->graph->analysis = NULL;
+    e->graph->region = region;
+    return elc_check(e, el_analysis_new(e->graph->network, &options, region, &e->graph->analysis));
+}
+
 bool elc_start_graph(elc_element *e, size_t size, const double *lower, const double *upper)
 {
     graph_release(e->graph);
@@ -74,15 +88,15 @@ bool elc_start_graph(elc_element *e, size_t size, const double *lower, const dou
         if (!(lower[i] <= upper[i] && lower[i] < INFINITY && upper[i] > -INFINITY))
             return elc_require(e, false, "input %zu has the empty range [%g, %g]", i, lower[i],
                                upper[i]);
-    el_options options = {.relaxation = e->handle.man->relaxation,
-                          .precision = EL_FLOAT64,
-                          .threads = thread_count()};
     el_region *box = NULL;
-    el_status status = el_region_new_box(size, lower, upper, NULL, &box);
-    if (status == EL_OK)
-        status = el_analysis_new(graph->network, &options, box, &graph->analysis);
-    el_region_free(box);
-    return elc_check(e, status);
+    return elc_check(e, el_region_new_box(size, lower, upper, NULL, &box)) &&
+           start_analysis(e, box);
+}
+
+bool elc_start_between(elc_element *e, const el_given_planes *given)
+{
+    el_region *region = NULL;
+    return elc_ok(e) && el_region_new_between(given, &region) == EL_OK && start_analysis(e, region);
 }
 
 elc_element *elc_element_new(elina_manager_t *man, elina_manager_t *domain, size_t state_size,

@@ -6,7 +6,7 @@
 #define ELC_AUX_ELEMENT_H
 
 #include "aux/values.h"
-#include "elina_ext.h"
+#include "elina_ext_images.h"
 
 #define ELC_NO_NODE SIZE_MAX
 
@@ -25,6 +25,7 @@ struct elina_manager_t {
 typedef struct {
     size_t references;
     el_network *network;
+    el_region *region;
     el_analysis *analysis;
     struct elc_noise *noise; /* zonoml/forms.c keeps one block from malloc here */
 } elc_graph;
@@ -43,6 +44,10 @@ elc_element *elc_element_new(elina_manager_t *man, elina_manager_t *domain, size
 
 /* Gives an element a new graph, whose node 0 is the box. */
 bool elc_start_graph(elc_element *e, size_t size, const double *lower, const double *upper);
+
+/* Makes node 0 of a new graph the inputs between planes. False if the engine has no such region,
+ * which leaves the box and spoils nothing. */
+bool elc_start_between(elc_element *e, const el_given_planes *given);
 
 /* Begins an exported call. Reports an error and returns NULL if the handle is NULL or of another
  * domain; reports one and still returns the element if it is spoiled. */

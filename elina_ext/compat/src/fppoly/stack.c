@@ -99,8 +99,7 @@ size_t poly_read(elc_element *e, size_t predecessor, size_t size)
     layer->was_read = true;
     if (size == layer->size)
         return node;
-    /* An input with lines ends in the parameters that they depend on, which no layer reads. */
-    elc_require(e, !predecessor && layer->edits && size < layer->size,
+    elc_require(e, layer->has_parameters && size < layer->size,
                 "the layer reads %zu neurons, but its predecessor has %zu", size, layer->size);
     elc_terms terms = {0};
     for (size_t i = 0; elc_ok(e) && i < size; i++)
@@ -150,12 +149,21 @@ fppoly_from_network_input_poly(elina_manager_t *man, size_t intdim, size_t reald
                                size_t *upper_dim, size_t expr_size, size_t *spatial_indices,
                                size_t *spatial_neighbors, size_t spatial_size, double spatial_gamma)
 {
-    /* Using these takes a linear program. Leaving them out only makes the region larger. */
-    (void)spatial_indices, (void)spatial_neighbors, (void)spatial_size, (void)spatial_gamma;
     elc_element *e = start(__func__, man, intdim + realdim, inf, sup);
     elc_require(e,
                 lower_weights && lower_cst && lower_dim && upper_weights && upper_cst && upper_dim,
                 "an array of the expressions is NULL");
+    if (!elc_require(e, !spatial_size || (spatial_indices && spatial_neighbors),
+                     "an array of the spatial constraints is NULL"))
+        return (elina_abstract0_t *)e;
+    poly_state(e)->layers->has_parameters = true;
+    /* Leaving the spatial constraints out only makes the region larger. */
+    if (spatial_size && expr_size == 2 &&
+        poly_tie_flows(e, inf, sup, (poly_expressions){lower_weights, lower_cst, lower_dim},
+                       (poly_expressions){upper_weights, upper_cst, upper_dim},
+                       (poly_neighbours){spatial_indices, spatial_neighbors, spatial_size,
+                                         spatial_gamma}))
+        return (elina_abstract0_t *)e;
     for (size_t i = 0, at = 0; elc_ok(e) && i < intdim + realdim; i++, at += expr_size) {
         poly_layer *input = poly_state(e)->layers;
         poly_set_line(e, input, i, POLY_BELOW, lower_cst[i], lower_weights + at, lower_dim + at,

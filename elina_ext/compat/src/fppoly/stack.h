@@ -31,6 +31,7 @@ typedef struct {
     size_t size;
     size_t predecessor; /* the first one; the input is its own */
     bool is_activation, is_dense, was_read;
+    bool has_parameters; /* an input with lines ends in those, and no layer reads them */
     /* A node cannot change, so edits make a new one. That also lets one edit undo another. */
     size_t plain, edited; /* `edited` is ELC_NO_NODE until it is needed */
     poly_edit *edits;     /* one for each neuron, or NULL */
@@ -65,6 +66,23 @@ size_t poly_source(elc_element *e, const size_t *predecessors, size_t count, siz
 
 /* Appends a layer, and returns it. Pointers to other layers are then stale. */
 poly_layer *poly_append(elc_element *e, size_t node, const size_t *predecessors);
+
+/* flows.c */
+typedef struct {
+    const double *weights, *constants;
+    const size_t *dims;
+} poly_expressions;
+
+typedef struct {
+    const size_t *indices, *neighbours;
+    size_t count;
+    double gamma;
+} poly_neighbours;
+
+/* Makes node 0 of a new element the inputs between expressions of two terms, with neighbours tied.
+ * False if the engine has no such region, which leaves the box. */
+bool poly_tie_flows(elc_element *e, const double *inf, const double *sup, poly_expressions below,
+                    poly_expressions above, poly_neighbours neighbours);
 
 /* edits.c */
 size_t poly_apply_edits(elc_element *e, size_t layer);
