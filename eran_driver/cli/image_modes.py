@@ -190,7 +190,8 @@ class Geometric(_OfImages):
             )
         self._asked, self.total = self._asked[:there], there
         if there:
-            folder.chunks(self.first)  # A wrong folder is refused before any line is printed.
+            # A wrong folder is refused before any line is printed.
+            all(Stored(folder, self.first).chunks())
 
     def _source(self, row: int) -> Source:
         if (config := self._config) is None:

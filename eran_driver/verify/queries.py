@@ -117,6 +117,9 @@ class Queries:
     def stages(self, *, long_attack: bool, short_search: bool = True) -> Iterator[None]:
         """Does what the settings ask for, pausing after each stage."""
         settings = self._job.settings
+        if settings.complete and isinstance(self._sets[0], Parametrised):
+            # Halving a few parameters mostly decides in less time than the attack would take.
+            self._search(SHORT_SEARCH_SECONDS)
         if settings.attack or settings.complete:
             while self._rounds < QUICK_ROUNDS and self.pending.any():
                 self._attack_round(math.inf)

@@ -1,0 +1,3 @@
+from tests.driver.conftest import eran, folder, refused
+
+__all__ = ["eran", "folder", "refused"]
