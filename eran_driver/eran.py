@@ -147,12 +147,16 @@ class ERAN:
         else:
             middle = centre(region) if isinstance(region, PlanesSet) else region
             label = regions.centre_class(model, middle) if label == -1 else label
-            result = decide(Property.label_wins(label, model.outputs, None if target == -1 else target))
+            result = decide(
+                Property.label_wins(label, model.outputs, None if target == -1 else target)
+            )
             others = rivals(label, model.outputs).tolist() if target == -1 else [target]
             answer = int(label) if result.verdict == "verified" else -1
             failed = [others[clause] for clause in result.unproved] if answer == -1 else []
 
-        layers = layer_bounds(model, region.region if isinstance(region, PlanesSet) else region, settings)[1:]
+        layers = layer_bounds(
+            model, region.region if isinstance(region, PlanesSet) else region, settings
+        )[1:]
         nn.layertypes, nn.numlayer = [layer.name for layer in layers], len(layers)
         nlb = [layer.lower.tolist() for layer in layers]
         nub = [layer.upper.tolist() for layer in layers]

@@ -67,7 +67,9 @@ class Transforming(_OfImages):
         self._transform = parse(flags.transform, "--transform")
         super().__init__(flags, "transform")
         if flags.certified_radius and flags.feature_radii is not None:
-            raise InputError("the noise beside --certified_radius is --epsilon; drop --feature_radii")
+            raise InputError(
+                "the noise beside --certified_radius is --epsilon; drop --feature_radii"
+            )
         noise = Fraction(flags.epsilon) if flags.certified_radius else None
         self._asked = transformed(self._asked, self._frame(), self._transform, noise)
         self._asked.check(self._model)

@@ -1,7 +1,7 @@
 """Samples, each with the images that a transformation or a deformation makes of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from fractions import Fraction
 from typing import Any, Self
 
@@ -54,10 +54,11 @@ class Transformed(_Images):
     transform: Transform
 
     def sets(self, model: Model, radius: Radius | Sequence[Radius]) -> list[TransformedSet]:
-        sources = self._sources(radius)
+        # The sets of one batch have the same coordinates, even if some of its radii are 0.
+        sources, noisy = self._sources(radius), isinstance(radius, Sequence) or radius > 0
         return [
-            TransformedSet(self.frame, self.transform, sources[at], noisy=noise > 0)
-            for at, noise in enumerate(self._each(radius))
+            TransformedSet(self.frame, self.transform, sources[at], noisy=noisy)
+            for at in range(len(self.samples))
         ]
 
 
@@ -87,13 +88,13 @@ def transformed(
 
 @dataclass(frozen=True, kw_only=True)
 class Deformed(_Images):
-    """The radius of a query is delta."""
+    """The radius of a query is delta, up to that of `flows`."""
 
     flows: Flows
 
     def sets(self, model: Model, radius: Radius | Sequence[Radius]) -> list[InputSet]:
         sources = self._sources(0.0)
         return [
-            replace(self.flows, delta=delta).of(self.frame, sources[at])
+            self.flows.of(self.frame, sources[at], delta)
             for at, delta in enumerate(self._each(radius))
         ]

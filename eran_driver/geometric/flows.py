@@ -1,7 +1,7 @@
 """The images that small flows give of one source, as a query's set of inputs."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
@@ -41,11 +41,12 @@ class Flows:
         if self.gamma is not None and self.gamma < 0:
             raise InputError(f"gamma is {float(self.gamma):g}, but must be 0 or more")
 
-    def of(self, frame: images.Frame, source: Box) -> InputSet:
-        """The set for one image, which its box only encloses."""
-        deformed = DeformedSet(frame, self, source)
+    def of(self, frame: images.Frame, source: Box, delta: Fraction) -> InputSet:
+        """The set for one image, which its box only encloses, with a delta that is no greater."""
+        own = replace(self, delta=delta)
+        deformed = DeformedSet(frame, own, source)
         free = self.gamma is None or self.gamma >= 2 * self.delta
-        return FreeSet(deformed, self) if free and frame.grid[2] == 1 else deformed
+        return FreeSet(deformed, own) if free and frame.grid[2] == 1 else deformed
 
     def lengths(self, vectors: Floats) -> Floats:
         sizes = np.abs(vectors)

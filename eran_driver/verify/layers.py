@@ -32,7 +32,9 @@ def analysis(model: Model, given: Box | Zonotope | Region, settings: Settings) -
     return Analysis(model.network, region, options=engine_options(settings, thread_count(settings)))
 
 
-def layer_bounds(model: Model, given: Box | Zonotope | Region, settings: Settings) -> list[LayerBounds]:
+def layer_bounds(
+    model: Model, given: Box | Zonotope | Region, settings: Settings
+) -> list[LayerBounds]:
     found = analysis(model, given, settings)
     if settings.domain == "crown_ibp":
         found.bounds()  # Later layers would otherwise rest on the bounds that are asked for.

@@ -179,6 +179,22 @@ def test_an_input_between_lines_gets_the_exact_range(elina):
     np.testing.assert_allclose(poly.box(0), [[1], [2]], atol=1e-12)
 
 
+def test_spatial_constraints_tie_the_flows_of_neighbours(elina):
+    """Two pixels equal their first flows, which differ by at most 1/4."""
+    ends, dims = (np.full(6, -1.0), np.ones(6)), np.array([2, 3, 4, 5] + [0] * 8, np.uintp)
+    lines = np.array([1.0, 0] * 2 + [0] * 8), np.zeros(6), dims
+    pair = np.array([[0], [1]], np.uintp)
+    element = elina.fppoly_from_network_input_poly(
+        elina.fppoly_manager_alloc(), 0, 6, *ends, *lines, *lines, 2, *pair, 1, 0.25
+    )
+    poly = Poly(elina, None, None, element)
+    poly.dense([[1, -1], [1, 1]], [0, 0], 0)
+    box = poly.box(0)
+    np.testing.assert_allclose(box, [[-0.25, -2], [0.25, 2]], atol=0.02)
+    assert_contains(box, [0.25, 2])
+    assert_contains(box, [-0.25, -2])
+
+
 @pytest.fixture
 def deep(elina):
     """Three dense layers, and each layer's exact values at some points; the input comes first."""

@@ -118,7 +118,13 @@ def test_every_stored_chunk_counts_and_only_real_images_break(eran):
     assert closes(eran(*stored(first + CHUNK.format(0.5, 0.6, -0.29))), False, True, True)
     assert closes(eran(*stored(CHUNK.format(0.4, 0.9, -0.29))), False, False, True)
 
-    open_ = eran(*stored(first + wide, "0.45\n0.45,0.45,0.5,0.5\n"), "--complete", "true", "--timeout_complete", 0.2)
+    open_ = eran(
+        *stored(first + wide, "0.45\n0.45,0.45,0.5,0.5\n"),
+        "--complete",
+        "true",
+        "--timeout_complete",
+        0.2,
+    )
     assert closes(open_, False, False, False) and "verified: 50.00 percent" in open_.lines[-2]
     broken = eran(*stored(first + wide, "0.55\n0.55,0.55,0.6,0.6\n"), "--attack")
     assert closes(broken, True, False, False)

@@ -1,5 +1,6 @@
 """Verdicts on transformed and deformed images, from the command, the API and the ERAN class."""
 
+import sys
 from fractions import Fraction
 
 import numpy as np
@@ -9,7 +10,9 @@ from gmpy2 import mpq
 import eran_driver as api
 from elina_ext import images
 from eran_driver import InputError, Settings
+from eran_driver.bench.tasks import UNSAFE, VERIFIED
 from eran_driver.geometric.transform import parse
+from tests.bench.support import bench, verdicts, write_config
 from tests.driver.support import ELU, chain, dense, reference_network, run_on_runtime, saved
 from tests.geometric import oracle
 from tests.geometric.test_regions import within
@@ -167,7 +170,7 @@ def test_the_certified_share_brackets_a_known_limit():
 def test_certified_radius_from_the_command(eran):
     flags = (*DIGITS, "--num_tests", 1, "--certified_radius")
     (share,) = eran(*flags, "--transform", "Translation1d(-8,8)").records
-    ran = eran(*flags, "--spatial", "--delta", 1)
+    ran = eran(*flags, "--spatial", "--delta", 1, "--t-norm", 1)
 
     assert 0 < share["proved_radius"] < share["broken_radius"] < 1
     assert abs(share["counterexample_parameters"][0]) <= 8 * share["broken_radius"]
@@ -201,7 +204,11 @@ def test_the_eran_class_takes_expressions_and_spatial_constraints():
     # Two pixels, each within 0.01 of its own first flow. Class 0 wins while they differ by < 0.5.
     upstream = api.ERAN(chain([2], dense([[1, -1], [0, 0]], [0.5, 0])))
     box = [-1] * 6, [1] * 6
-    weights, dims, gap = [1, 0] * 2 + [0] * 8, [2, 3, 4, 5] + [0] * 8, np.array([0.01] * 2 + [1] * 4)
+    weights, dims, gap = (
+        [1, 0] * 2 + [0] * 8,
+        [2, 3, 4, 5] + [0] * 8,
+        np.array([0.01] * 2 + [1] * 4),
+    )
 
     def ask(dims=dims, **more):
         sides = weights, -gap, dims, weights, gap, dims
@@ -215,3 +222,24 @@ def test_the_eran_class_takes_expressions_and_spatial_constraints():
     assert label == 0 and np.allclose([lower[-1][0], upper[-1][0]], [0.48, 0.52], atol=1e-5)
     with pytest.raises(InputError, match="lexpr_dim needs whole numbers from 0 to 5"):
         ask([6] * 12)
+
+
+def test_a_batch_may_mix_radii_that_are_zero_with_others():
+    network, given = linear(np.ones(30), 14, (5, 6)), np.full((8, 5, 6), 0.5)
+    settings = Settings(attack=True, threads=1)
+
+    found = network.verify_samples(given, [0] * 8, [0, 0.2] * 4, settings, transform="Scale(0.9,1)")
+
+    assert [result.verdict for result in found] == ["verified", "unsafe"] * 4
+
+
+def test_a_sweep_takes_a_transformation(folder, monkeypatch):
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    keys = {"dataset": "mnist", "num_tests": 2, "complete": True, "timeout": PATIENCE}
+    raw = f'networks = ["{ELU}", {{path = "{ELU}", name = "far", transform = "Rotation(-90,90)"}}]'
+    config = write_config(folder, **keys, transform="Rotation(-4,4)", raw=raw)
+
+    status, results = bench(config, folder / "out", "--numproc", 1)
+
+    found = {labels[0]: line for labels, line in verdicts(results).items() if "deeppoly" in labels}
+    assert status == 0 and found == {"mnist_5x100_elu": VERIFIED * 2, "far": UNSAFE * 2}

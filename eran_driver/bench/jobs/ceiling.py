@@ -68,7 +68,7 @@ class _Search:
     def least_broken(self, row: int) -> int:
         """The least radius at which a sample's candidate is confirmed."""
         for place, point in sorted(self.candidates[row].items()):
-            (inputs,) = self.asked[row : row + 1].sets(self.model, self.radii[place])
+            (inputs,) = self.asked[row : row + 1].sets(self.model, [self.radii[place]])
             if confirm(self.model, inputs, self.wanted[row], point, self.options) is not None:
                 return place
         return len(self.radii)

@@ -12,6 +12,9 @@ from elina_ext.graph import Floats
 from eran_driver import loaders
 from eran_driver.bench.sources import Source, value_hash
 from eran_driver.bench.tasks import LETTERS, TIMEOUT
+from eran_driver.geometric.asked import transformed
+from eran_driver.geometric.frames import frame_of
+from eran_driver.geometric.transform import parse
 from eran_driver.model import Model
 from eran_driver.samples.reading import read_samples
 from eran_driver.specs.eran_files import read_targets
@@ -86,6 +89,9 @@ def open_subject(
         listed = read_targets(targets.path, Rows(len(every), first + len(samples)))
         asked = replace(asked, targets=np.array(listed[rows]))
         targets.check_unchanged()
+    if "transform" in given:
+        transform = parse(given["transform"], "transform")
+        asked = transformed(asked, frame_of(model, every, dataset), transform)
     return model, asked
 
 

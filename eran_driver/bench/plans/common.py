@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from eran_driver.bench.sources import Source, value_hash
 from eran_driver.errors import InputError
+from eran_driver.geometric.transform import parse
 from eran_driver.plumbing import config as takes
 from eran_driver.plumbing.config import Table
 from eran_driver.samples.idx import labels_beside
@@ -70,6 +71,9 @@ def subject(table: Table) -> dict[str, Any]:
     numbers = table.given(threshold=level, tolerance=radius)
     reading = table.given(input_shape=takes.many(takes.count), output_name=takes.many(takes.text))
     stated = {key: stored(value) for key, value in numbers.items()}
+    if (text := table.get("transform", takes.text, None)) is not None:
+        parse(text, f"{table.file}: transform")
+        stated["transform"] = text
     return stated | reading | table.given(lp_norm=norm)
 
 
@@ -147,6 +151,6 @@ def question(sources: Mapping[str, Source], settings: Mapping[str, Any]) -> str:
     deciding = ("dataset", "data_scale", "mean", "std", "epsilon", "arithmetic")
     files = {role: list(source.hashes.values()) for role, source in sources.items()}
     # A key that version 1 did not have counts only where it is set, so that its hashes still hold.
-    added = ("normalized_region", "lp_norm", "threshold", "tolerance", "input_shape", "output_name")
-    later = {key: settings[key] for key in added if key in settings}
+    added = "normalized_region lp_norm threshold tolerance input_shape output_name transform"
+    later = {key: settings[key] for key in added.split() if key in settings}
     return value_hash([files, {key: settings.get(key) for key in deciding} | later])[:16]

@@ -29,7 +29,8 @@ Amounts = dict[Fraction, int | Fraction]
 
 def _radii(config: Table) -> list[Fraction]:
     if not config.holds_table("radii"):
-        radii = sorted(config.get("radii", takes.many(common.radius)))
+        default = [Fraction(0)] if "transform" in config.keys() else takes.REQUIRED  # noqa: SIM118
+        radii = sorted(config.get("radii", takes.many(common.radius), default))
     else:
         steps = config.table("radii")
         start, end, step = (steps.get(key, common.radius) for key in ("from", "to", "step"))
