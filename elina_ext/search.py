@@ -1,7 +1,8 @@
 """Optimised slopes, and branch and bound. `el_search` in `include/elina_ext.h` has the contract."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +13,9 @@ from elina_ext.clauses import Clauses
 from elina_ext.core import DEFAULTS, Network, Options, Stop
 from elina_ext.graph import Floats
 from elina_ext.regions import Region
+
+Device = Literal["anchors", "second_round", "screening", "swarm"]
+"""What a run can do without, to measure or to test it."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,9 @@ class Search:
             copied(kept.neurons, 2 * kept.neuron_count, np.uint32).reshape(-1, 2),
         )
 
-    def run(self, stop: Stop | None, *, branch: bool, hunt: bool = True) -> Outcome:
+    def run(
+        self, stop: Stop | None, *, branch: bool, hunt: bool = True, without: Iterable[Device] = ()
+    ) -> Outcome:
         """Without `branch` it only optimises the lines. With it, it goes on until every clause is
         proved, `stop` is reached or, with `hunt`, it meets a point that seems to break one."""
         count = self._clauses.clause_count
@@ -84,6 +90,7 @@ class Search:
         ]
         outcome = ffi.new("el_outcome *", arrays)
         flags = lib.EL_SEARCH_BRANCH * branch | lib.EL_SEARCH_HUNT * hunt
+        flags |= sum(getattr(lib, f"EL_SEARCH_NO_{device.upper()}") for device in set(without))
         status = lib.el_search_run(self._handle, flags, stop.handle if stop else ffi.NULL, outcome)
         stopped = status == lib.EL_STOPPED
         if not stopped:

@@ -317,7 +317,12 @@ typedef struct el_search el_search;
 
 typedef enum {
     EL_SEARCH_BRANCH = 1, /* after optimising, branch and bound until decided or stopped */
-    EL_SEARCH_HUNT = 2    /* while branching, pause at a point that seems to break a clause */
+    EL_SEARCH_HUNT = 2,   /* while branching, pause at a point that seems to break a clause */
+    /* Each of these takes one device out, to measure or to test it. */
+    EL_SEARCH_NO_ANCHORS = 4,
+    EL_SEARCH_NO_SECOND_ROUND = 8,
+    EL_SEARCH_NO_SCREENING = 16,
+    EL_SEARCH_NO_SWARM = 32
 } el_search_flag;
 
 typedef struct {

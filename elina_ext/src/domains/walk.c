@@ -172,6 +172,8 @@ el_status el_walk_run(el_walk *walk, size_t target)
             continue;
         if (walk->visit)
             walk->visit(walk->context, index, rows);
+        if (walk->failure != EL_OK)
+            return walk->failure;
         bool alone = walk->waiting == 0 && (target == EL_NONE || index < target);
         if (alone && boxed && node->is_box && index > walk->floor)
             walk->floor = index;

@@ -30,6 +30,7 @@ typedef struct {
      * own to account for. */
     void (*visit)(void *context, size_t node, el_patch *rows);
     void *context;
+    el_status failure; /* which `visit` may set, to end the walk */
     /* Rows over this node and earlier ones are not substituted: each node's box takes them, or at
      * node 0 the region. The walk raises it if it can stop sooner at no loss. */
     size_t floor;

@@ -52,27 +52,40 @@ static TARGET void scatter(size_t lanes, size_t count, const uint32_t *neurons,
         }
 }
 
+UNROLLED void gather_strip(const int vectors, size_t pitch, uint32_t row,
+                           const el_compressed *matrix, const vec *in, vec *out)
+{
+    vec sum[8];
+#pragma GCC unroll 8
+    for (int k = 0; k < vectors; k++)
+        sum[k] = vec_splat(0);
+    for (size_t t = matrix->starts[row]; t < matrix->starts[row + 1]; t++) {
+        size_t slot = slot_of(matrix, t);
+        if (slot == EL_NO_SLOT)
+            continue;
+        vec weight = vec_splat(((const real *)matrix->weights)[t]);
+#pragma GCC unroll 8
+        for (int k = 0; k < vectors; k++)
+            sum[k] = vec_fma(weight, in[slot * pitch + k], sum[k]);
+    }
+#pragma GCC unroll 8
+    for (int k = 0; k < vectors; k++)
+        out[k] = sum[k];
+}
+
 static TARGET void gather(size_t lanes, size_t count, const uint32_t *neurons,
                           const el_compressed *matrix, const void *in, void *out)
 {
     const size_t pitch = lanes / WIDTH;
+    const vec *from = in;
     vec *to = out;
-    for (size_t s = 0; s < count; s++, to += pitch) {
-        bool first = true;
-        for (size_t t = matrix->starts[neurons[s]]; t < matrix->starts[neurons[s] + 1]; t++) {
-            size_t slot = slot_of(matrix, t);
-            if (slot == EL_NO_SLOT)
-                continue;
-            const vec *from = (const vec *)in + slot * pitch;
-            vec weight = vec_splat(((const real *)matrix->weights)[t]);
-            for (size_t v = 0; first && v < pitch; v++)
-                to[v] = weight * from[v];
-            for (size_t v = 0; !first && v < pitch; v++)
-                to[v] = vec_fma(weight, from[v], to[v]);
-            first = false;
-        }
-        for (size_t v = 0; first && v < pitch; v++)
-            to[v] = vec_splat(0);
+    for (size_t s = 0, v = 0; s < count; s++, to += pitch, v = 0) {
+        for (; v + 8 <= pitch; v += 8)
+            gather_strip(8, pitch, neurons[s], matrix, from + v, to + v);
+        for (; v + 2 <= pitch; v += 2)
+            gather_strip(2, pitch, neurons[s], matrix, from + v, to + v);
+        if (v < pitch)
+            gather_strip(1, pitch, neurons[s], matrix, from + v, to + v);
     }
 }
 

@@ -48,8 +48,9 @@ void el_optimiser_free(el_optimiser *optimiser)
     free(optimiser->weights);
     free(optimiser->shapes);
     free(optimiser->multipliers);
-    *optimiser = (el_optimiser){
-        .units = optimiser->units, .worker = optimiser->worker, .keeps = optimiser->keeps};
+    el_anchoring_free(&optimiser->anchoring);
+    *optimiser = (el_optimiser){.units = optimiser->units, .anchors = optimiser->anchors,
+                                .worker = optimiser->worker, .keeps = optimiser->keeps};
 }
 
 static double first_weight(const el_optimiser *optimiser, size_t lane, size_t row)
@@ -113,7 +114,8 @@ el_status el_optimiser_begin(el_optimiser *optimiser, const el_goal *goal)
             optimiser->weights[lane * optimiser->longest + k] =
                 (el_weight){weight, weight, FIRST_STEP, 0};
         }
-    return EL_OK;
+    return el_anchoring_begin(&optimiser->anchoring, optimiser->anchors, units,
+                              optimiser->tuner.lanes);
 }
 
 static el_status restrict_unit(el_optimiser *optimiser, uint32_t unit, size_t lane,
@@ -196,6 +198,7 @@ el_status el_optimiser_start_walk(el_optimiser *optimiser)
     walk->record = true;
     walk->tuner = &optimiser->tuner;
     walk->units = (const uint32_t *const *)optimiser->units->of_node;
+    el_anchoring_join(&optimiser->anchoring, walk);
     el_status status =
         optimiser->longest ? el_walk_add(walk, last, weighted_rows(optimiser)) : EL_OK;
     if (status == EL_OK && goal->neurons)
@@ -219,7 +222,7 @@ static double bound_of(const el_optimiser *optimiser, size_t lane)
 
 /* After a recorded walk: replaces the rows over each node by that node's values, from the point
  * that attains the bound, along the lines that were used. The operators step on the way. */
-static el_status follow(el_optimiser *optimiser)
+static el_status follow(el_optimiser *optimiser, double pace)
 {
     el_walk *walk = &optimiser->walk;
     el_analysis *analysis = walk->analysis;
@@ -229,7 +232,9 @@ static el_status follow(el_optimiser *optimiser)
         el_patch *rows = walk->rows[index];
         if (!rows)
             continue;
-        if (index == 0 && !el_region_is_box(region)) {
+        if (index == 0 && optimiser->anchoring.pull) {
+            el_anchoring_move(&optimiser->anchoring, pace);
+        } else if (index == 0 && !el_region_is_box(region)) {
             status = region->form->maximise(region, walk->space, rows);
         } else if (index <= walk->floor) {
             el_maximise_box(walk->space, analysis->layers[index].bounds, rows);
@@ -241,6 +246,8 @@ static el_status follow(el_optimiser *optimiser)
             status = walk->units[index] ? site.node->op->tuning->follow(
                                               &site, walk->tuner, walk->units[index], in, rows)
                                         : el_follow_lines(&site, in, rows);
+            if (status == EL_OK)
+                status = el_anchoring_follow(&optimiser->anchoring, index, pace);
         }
     }
     return status;
@@ -327,7 +334,7 @@ static el_status descend(el_optimiser *optimiser, el_schedule schedule, double *
         pace->beta = scale * schedule.beta;
         pace->momentum = MOMENTUM;
         pace->memory = el_lesser((double)step / (double)(step + 1), POSITION_MEMORY);
-        status = follow(optimiser);
+        status = follow(optimiser, size);
         for (size_t lane = 0; optimiser->longest && lane < optimiser->goal.count; lane++)
             step_weights(optimiser, lane);
         if (ends)

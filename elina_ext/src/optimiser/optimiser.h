@@ -7,7 +7,7 @@
 #ifndef EL_OPTIMISER_OPTIMISER_H
 #define EL_OPTIMISER_OPTIMISER_H
 
-#include "domains/walk.h"
+#include "optimiser/anchoring.h"
 #include "optimiser/shapes.h"
 
 /* The neurons first <= r < end of the last node. */
@@ -38,9 +38,10 @@ typedef struct {
     bool adapts; /* each lane's boldness */
 } el_schedule;
 
-/* One thread's optimiser. Starts as all zeros but for `units` and `worker`. */
+/* One thread's optimiser. Starts as all zeros but for the first three. */
 typedef struct {
     const el_units *units;
+    const el_anchors *anchors;
     size_t worker;
     bool keeps;         /* set from the start too, if `multipliers` is wanted */
     float *multipliers; /* [lane][el_multiplier_count]: what gave `best` */
@@ -48,6 +49,7 @@ typedef struct {
     size_t longest;     /* the rows of the goal's longest clause */
     el_weight *weights; /* [lane][longest] */
     el_tuner tuner;
+    el_anchoring anchoring;
     el_shapes *shapes;
     el_walk walk;              /* the latest */
     double best[EL_MAX_LANES]; /* the least bound so far */

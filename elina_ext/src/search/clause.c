@@ -13,6 +13,9 @@
 static const double GAIN_WITH_BRANCHES = 0.9, GAIN_WITHOUT = 0.4;
 /* One branch for this many unstable neurons costs about a third of a round. */
 enum { NEURONS_FOR_A_BRANCH = 6 };
+/* After a round with no gain, branches get as long as two rounds of twice the effort, and then one
+ * of those is tried. Past this effort the optimiser has converged. */
+enum { MOST_EFFORT = 2 };
 /* A bound within this many times its estimated noise may be all rounding. */
 static const double NOISE_REACH = 2;
 
@@ -20,6 +23,13 @@ void el_clause_search_free(el_clause_search *search)
 {
     el_tree_free(&search->tree);
     free(search->given_up);
+}
+
+void el_clause_search_restart(el_clause_search *search, unsigned first_effort)
+{
+    size_t branches = search->branches + search->tree.branches;
+    el_clause_search_free(search);
+    *search = (el_clause_search){.first_effort = first_effort, .branches = branches};
 }
 
 /* The open clause with the highest bound is the likeliest to be broken. */
@@ -40,6 +50,7 @@ static el_status choose(el_clause_search *search, el_problem *problem)
         status = el_problem_choose_units(problem);
     if (status == EL_OK) {
         search->index = worst;
+        search->effort = search->first_effort;
         search->stage = ended ? EL_CLAUSE_ENDED : EL_CLAUSE_BOUND;
     }
     return status;
@@ -83,14 +94,18 @@ static el_status bound(el_clause_search *search, el_problem *problem, el_clause 
 static el_status narrow(el_clause_search *search, el_problem *problem, el_clause clause)
 {
     if (search->cursor < problem->units.unstable_count) {
-        el_status status = el_narrow_node(problem, &search->cursor, clause);
+        el_status status = el_narrow_node(problem, &search->cursor, clause, search->effort);
         return status == EL_OK ? el_bound_clause(problem, clause, &search->bound) : status;
     }
     if (search->bound <
-        search->bound_before * (problem->branch ? GAIN_WITH_BRANCHES : GAIN_WITHOUT))
+        search->bound_before * (problem->branch ? GAIN_WITH_BRANCHES : GAIN_WITHOUT)) {
         probe_next(search, problem);
-    else
+    } else if (problem->branch && !problem->keeps && search->effort < MOST_EFFORT) {
+        probe_next(search, problem);
+        search->quota += problem->units.unstable_count << ++search->effort;
+    } else {
         search->stage = EL_CLAUSE_BRANCH;
+    }
     return EL_OK;
 }
 

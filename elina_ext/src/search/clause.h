@@ -22,12 +22,15 @@ typedef struct {
     size_t index;   /* of the clause in hand; the analysis holds only where that is broken */
     double bound, bound_before, noise;
     size_t cursor, quota;
+    unsigned first_effort, effort; /* of narrowing; the caller may set the first */
     el_tree tree;
     size_t branches; /* of the trees before this one */
 } el_clause_search;
 
 /* Does one step, which ends at about `until` if it branches. */
 el_status el_clause_step(el_clause_search *search, el_problem *problem, double until);
+/* Forgets all but the count of branches. */
+void el_clause_search_restart(el_clause_search *search, unsigned first_effort);
 void el_clause_search_free(el_clause_search *search);
 
 #endif

@@ -64,7 +64,8 @@ bool el_suits_swarm(const el_box_layout *layout, el_branch *branch, el_analysis 
 {
     const el_problem *problem = layout->problem;
     el_box_header *header = branch->state;
-    if (header->wait || layout->varying > EL_SWARM_LIMIT || problem->keeps || !analysis)
+    if (header->wait || layout->varying > EL_SWARM_LIMIT || problem->without & EL_SEARCH_NO_SWARM ||
+        !analysis)
         return false;
     header->wait = WAIT + 1;
     size_t clauses = 0, open = el_count_open_neurons(analysis);

@@ -7,7 +7,7 @@
 
 /* Neurons are many, so each gets few steps; they are shorter where it starts from a clause's alpha.
  * A clause gets more, as every later lane starts from it. */
-static const el_schedule FOR_NEURONS = {14, 0.25, 0.05, false},
+static const el_schedule FOR_NEURONS = {14, 0.2, 0.05, false},
                          FOR_NEURONS_OF_A_CLAUSE = {14, 0.12, 0.05, false},
                          FOR_ALL_CLAUSES = {20, 0.4, 0.05, false},
                          FOR_ONE_CLAUSE = {40, 0.3, 0.05, false};
@@ -16,6 +16,7 @@ typedef struct {
     el_problem *problem;
     size_t node;
     el_clause broken;
+    el_schedule schedule;
     el_blocks blocks;
     el_itv *found; /* for each neuron of the blocks; the walks read the analysis meanwhile */
 } task;
@@ -30,7 +31,7 @@ static el_status narrow_block(void *context, size_t block, size_t worker)
         goal.clauses[lane] = t->broken;
     el_status status = el_optimiser_begin(optimiser, &goal);
     if (status == EL_OK)
-        status = el_optimiser_run(optimiser, t->broken.end ? FOR_NEURONS_OF_A_CLAUSE : FOR_NEURONS);
+        status = el_optimiser_run(optimiser, t->schedule);
     if (status == EL_OK)
         status = el_record_run(t->problem->recorder, optimiser);
     for (size_t j = 0; status == EL_OK && j < count; j++)
@@ -63,7 +64,7 @@ static el_status narrow_chosen(task *t, const bool *chosen)
         el_meet(&analysis->layers[t->node].bounds[t->blocks.neurons[j]], t->found[j],
                 &analysis->empty);
     el_blocks_free(&t->blocks);
-    return status == EL_OK && count ? el_units_refresh(&t->problem->units, t->node) : status;
+    return status == EL_OK && count ? el_problem_refresh(t->problem, t->node) : status;
 }
 
 /* Whether some unit lies before a node, so that alpha could tighten its bounds. */
@@ -72,11 +73,13 @@ static bool follows_a_unit(const el_units *units, size_t node)
     return units->count && units->all[0].node <= node;
 }
 
-el_status el_narrow_node(el_problem *problem, size_t *cursor, el_clause broken)
+el_status el_narrow_node(el_problem *problem, size_t *cursor, el_clause broken, unsigned effort)
 {
     const el_units *units = &problem->units;
     size_t node = units->unstable[*cursor].node, size = problem->network->nodes[node]->size, end;
-    task t = {problem, node, broken, .found = malloc(size * sizeof(el_itv))};
+    task t = {problem, node, broken, broken.end ? FOR_NEURONS_OF_A_CLAUSE : FOR_NEURONS,
+              .found = malloc(size * sizeof(el_itv))};
+    t.schedule.steps <<= effort;
     bool *chosen = calloc(size, 1);
     el_status status = t.found && chosen ? EL_OK : EL_ERROR_MEMORY;
     for (end = *cursor; status == EL_OK && end < units->unstable_count &&

@@ -5,8 +5,9 @@
 #include "search/problem.h"
 
 /* Narrows the unstable neurons from *cursor on that lie in one node, refreshes the units, and moves
- * the cursor past them. Given a clause with rows, the bounds then hold only where it is broken. */
-el_status el_narrow_node(el_problem *problem, size_t *cursor, el_clause broken);
+ * the cursor past them. Given a clause with rows, the bounds then hold only where it is broken.
+ * Each degree of `effort` doubles the steps. */
+el_status el_narrow_node(el_problem *problem, size_t *cursor, el_clause broken, unsigned effort);
 
 /* Optimises the bound of each open clause, a lane for each. Nothing may have been assumed. */
 el_status el_bound_clauses(el_problem *problem);

@@ -20,6 +20,7 @@ typedef struct {
     size_t generation, epoch; /* of the units that it speaks of */
     size_t faint;             /* how many branches in a row had a bound within the noise */
     double boldness;
+    size_t anchor_bytes; /* at the end */
     size_t candidate_count;
     uint32_t candidates[CANDIDATES]; /* units, the most promising first */
     double weights[];                /* of the clause's rows; then floats [unit][EL_TUNED_COUNT] */
@@ -50,6 +51,11 @@ typedef struct {
 static float *tuned_of(const task *t, const leaf *state)
 {
     return (float *)(state->weights + (t->clause.end - t->clause.first));
+}
+
+static int8_t *anchor_of(const task *t, const leaf *state)
+{
+    return (int8_t *)(tuned_of(t, state) + t->problem->units.count * EL_TUNED_COUNT);
 }
 
 static const el_tuning *tuning_of(const el_units *units, size_t unit)
@@ -113,10 +119,10 @@ static void choose_candidates(el_optimiser *optimiser, const el_path *path, size
     }
 }
 
-static void plan(el_optimiser *optimiser, const el_path *path, family *f)
+static void plan(el_optimiser *optimiser, const el_path *path, size_t most, family *f)
 {
     const el_units *units = optimiser->units;
-    for (size_t k = 0; f->state && k < f->state->candidate_count; k++) {
+    for (size_t k = 0; f->state && k < f->state->candidate_count && f->option_count < most; k++) {
         size_t unit = f->state->candidates[k];
         option *next = &f->options[f->option_count];
         next->unstable = units->all[unit].unstable;
@@ -152,8 +158,11 @@ static void load_parameters(const task *t, el_optimiser *optimiser, const family
             optimiser->weights[f->lane * optimiser->longest + k].best =
                 f->state->weights[k % optimiser->longest];
     for (const family *f = families; f < families + count; f++)
-        for (size_t lane = f->lane; f->state && lane < f->lane + f->parts; lane++)
+        for (size_t lane = f->lane; f->state && lane < f->lane + f->parts; lane++) {
             optimiser->boldness[lane] = f->state->boldness;
+            if (f->state->anchor_bytes && optimiser->anchoring.anchors)
+                el_anchoring_load(&optimiser->anchoring, lane, anchor_of(t, f->state));
+        }
     el_optimiser_rewind(optimiser);
 }
 
@@ -221,6 +230,8 @@ static void save_parameters(const task *t, el_optimiser *optimiser, size_t count
                     (float)el_load(tuner->type, parameters, (from + k) * tuner->lanes + lanes[c]);
         }
     }
+    for (size_t c = 0; optimiser->anchoring.anchors && c < count; c++)
+        el_anchoring_save(&optimiser->anchoring, lanes[c], anchor_of(t, children[c]->state));
     for (size_t c = 0; c < count; c++)
         for (size_t k = 0; k < optimiser->longest; k++) {
             const el_weight *w = &optimiser->weights[lanes[c] * optimiser->longest + k];
@@ -241,7 +252,8 @@ static el_branch *make_child(const task *t, size_t worker, const family *f, size
                            o->parts[part]};
     }
     double bound = el_lesser(optimiser->best[f->lane + part], f->branch->bound);
-    size_t bytes = sizeof(leaf) + optimiser->longest * sizeof(double) +
+    size_t anchor_bytes = el_anchoring_bytes(&optimiser->anchoring);
+    size_t bytes = sizeof(leaf) + anchor_bytes + optimiser->longest * sizeof(double) +
                    units->count * EL_TUNED_COUNT * sizeof(float);
     el_branch *child = el_branch_new(made, f->branch, split, 1 / (double)f->parts,
                                      bound < 0 ? 0 : bytes);
@@ -251,7 +263,7 @@ static el_branch *make_child(const task *t, size_t worker, const family *f, size
     size_t faint = bound < t->noise ? (f->state ? f->state->faint : 0) + 1 : 0;
     if (child->state)
         *(leaf *)child->state = (leaf){units->generation, units->epoch, faint,
-                                       optimiser->boldness[f->lane + part], 0, {0}};
+                                       optimiser->boldness[f->lane + part], anchor_bytes, 0, {0}};
     child->fate = bound < 0                                  ? EL_CLOSED
                   : faint > FAINT_DEPTH || bound == INFINITY ? EL_STUCK
                                                              : EL_OPEN;
@@ -305,7 +317,8 @@ static el_status prepare(task *t, size_t worker, el_branch *branch, family *f)
         branch->fate = EL_CLOSED;
         return EL_OK;
     }
-    plan(optimiser, &t->paths[worker], f);
+    plan(optimiser, &t->paths[worker],
+         t->problem->without & EL_SEARCH_NO_SCREENING ? 1 : CANDIDATES, f);
     if (f->option_count || !f->state || f->state->epoch != optimiser->units->epoch)
         return EL_OK;
     bool closed = false;

@@ -11,13 +11,23 @@ bool el_v_holds(const el_problem *problem, size_t v, double bound)
     return el_row_holds(problem->property, problem->property->members[v], -bound);
 }
 
+size_t el_count_open(const el_problem *problem)
+{
+    size_t open = 0;
+    for (size_t c = 0; c < problem->property->clause_count; c++)
+        open += !problem->proved[c];
+    return open;
+}
+
 static void drop_units(el_problem *problem)
 {
     for (size_t i = 0; problem->optimisers && i < el_thread_count(&problem->options); i++) {
         el_optimiser_free(&problem->optimisers[i]);
         problem->optimisers[i] =
-            (el_optimiser){.units = &problem->units, .worker = i, .keeps = problem->keeps};
+            (el_optimiser){.units = &problem->units, .anchors = &problem->anchors, .worker = i,
+                           .keeps = problem->keeps};
     }
+    el_anchors_free(&problem->anchors);
     el_units_free(&problem->units);
 }
 
@@ -45,10 +55,21 @@ el_status el_problem_analyse(el_problem *problem, el_type type, const el_itv *kn
     return status == EL_OK ? el_tighten(problem->analysis, el_last_node(problem->network)) : status;
 }
 
+static el_status anchor(el_problem *problem, el_status status)
+{
+    bool wanted = !problem->keeps && !(problem->without & EL_SEARCH_NO_ANCHORS);
+    return status == EL_OK && wanted ? el_anchors_make(&problem->anchors, &problem->units) : status;
+}
+
+el_status el_problem_refresh(el_problem *problem, size_t node)
+{
+    return anchor(problem, el_units_refresh(&problem->units, node));
+}
+
 el_status el_problem_choose_units(el_problem *problem)
 {
     drop_units(problem);
-    return el_units_make(&problem->units, problem->analysis);
+    return anchor(problem, el_units_make(&problem->units, problem->analysis));
 }
 
 el_status el_problem_restore(el_problem *problem)

@@ -11,6 +11,7 @@ typedef struct {
     const el_property *property; /* the v are its members, in order */
     el_options options;
     bool branch, hunt;
+    unsigned without; /* the el_search_flag values that take a device out */
     /* A certificate is wanted. Only what the recorder is told of may narrow a bound or close a
      * branch, beside one pass and intervals. */
     bool keeps;
@@ -19,6 +20,7 @@ typedef struct {
     el_analysis *analysis; /* of the whole region, or of where one clause is broken */
     el_itv *root;          /* bounds on the whole region, as el_save_bounds lays them out */
     el_units units;
+    el_anchors anchors;
     el_optimiser *optimisers; /* one for each thread */
 
     bool *proved;   /* for each clause */
@@ -44,6 +46,9 @@ static inline el_itv *el_bounds_of_v(const el_analysis *analysis)
 /* Whether v <= bound shows that its row holds. */
 bool el_v_holds(const el_problem *problem, size_t v, double bound);
 
+/* The clauses that are not proved. */
+size_t el_count_open(const el_problem *problem);
+
 /* Analyses the whole region anew, from `known` bounds or NULL, and drops the units. After a
  * failure the analysis is incomplete. */
 el_status el_problem_analyse(el_problem *problem, el_type type, const el_itv *known);
@@ -59,6 +64,9 @@ el_status el_problem_widen(el_problem *problem);
 
 /* Takes as units the relaxations that the present bounds leave open. */
 el_status el_problem_choose_units(el_problem *problem);
+
+/* Follows new bounds on a node, as el_units_refresh does. */
+el_status el_problem_refresh(el_problem *problem, size_t node);
 
 /* Forgets what was assumed of a clause: goes back to the bounds in `root`. */
 el_status el_problem_restore(el_problem *problem);

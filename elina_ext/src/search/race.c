@@ -20,14 +20,6 @@ void el_race_free(el_race *race)
     el_tree_free(&race->inputs.tree);
 }
 
-static size_t count_open(const el_problem *problem)
-{
-    size_t open = 0;
-    for (size_t c = 0; c < problem->property->clause_count; c++)
-        open += !problem->proved[c];
-    return open;
-}
-
 static double time_left(double seconds, double done)
 {
     return done > 0 ? seconds * el_greater(1 - done, 0) / done : INFINITY;
@@ -42,7 +34,7 @@ static double input_share(const el_race *race, const el_problem *problem)
         varying += region->coordinates[i].lo < region->coordinates[i].hi;
     if (varying > MANY_INPUTS)
         return 0;
-    double done = (double)(race->clauses - count_open(problem));
+    double done = (double)(race->clauses - el_count_open(problem));
     done += race->neurons.stage == EL_CLAUSE_CHOOSE ? 0 : race->neurons.tree.closed_share;
     double by_neurons = time_left(race->neuron_seconds, done / (double)race->clauses);
     double by_inputs = time_left(race->input_seconds, race->inputs.tree.closed_share);
@@ -65,7 +57,7 @@ static el_status split_inputs(el_race *race, el_problem *problem, double until)
 
 el_status el_race_step(el_race *race, el_problem *problem, bool *ended)
 {
-    race->clauses = race->clauses ? race->clauses : count_open(problem);
+    race->clauses = race->clauses ? race->clauses : el_count_open(problem);
     bool neurons_can = race->neurons.stage != EL_CLAUSE_ENDED;
     bool inputs_can = problem->branch && !problem->keeps &&
                       (!race->inputs.tree.planted || race->inputs.tree.count);

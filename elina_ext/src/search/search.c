@@ -4,16 +4,21 @@
 #include "search/lowering.h"
 #include "search/narrow.h"
 #include "search/race.h"
+#include "support/clock.h"
 #include "support/parallel.h"
 
 #include <stdlib.h>
 
-typedef enum { FIRST_PASS, BOUND, NARROW, BOUND_AGAIN, EXPAND, DECIDE, ENDED } stage;
+typedef enum { FIRST_PASS, BOUND, NARROW, BOUND_AGAIN, EXPAND, DECIDE, RETURN, ENDED } stage;
 
 /* Without branches, narrowing under each open clause is tried only if optimising left less than
  * this share of the first bound, and a round takes under a second: this many unstable neurons
  * times multiply-adds. */
 static const double NEAR_MISS = 0.35, CHEAP_ROUND = 5e8;
+
+/* The effort of a second round on the whole region. Anchors take long to settle in a deep network.
+ */
+enum { SECOND_EFFORT = 1 };
 
 struct el_search {
     el_problem problem;
@@ -22,7 +27,8 @@ struct el_search {
     el_itv *known; /* for the first pass on the expanded network */
     stage stage;
     size_t cursor;
-    double first_bound;
+    unsigned effort;
+    double first_bound, root_seconds;
     double *margins; /* for each row */
     el_race race;
 };
@@ -75,9 +81,10 @@ static el_status optimise(el_search *search)
 {
     el_problem *problem = &search->problem;
     bool narrows = search->stage == NARROW && search->cursor < problem->units.unstable_count;
-    el_status status = narrows ? el_narrow_node(problem, &search->cursor, (el_clause){0, 0})
-                       : search->stage == NARROW ? EL_OK
-                                                 : el_bound_clauses(problem);
+    el_status status =
+        narrows ? el_narrow_node(problem, &search->cursor, (el_clause){0, 0}, search->effort)
+        : search->stage == NARROW ? EL_OK
+                                  : el_bound_clauses(problem);
     take_stock(search);
     search->stage += status == EL_OK && !narrows;
     return status;
@@ -96,7 +103,7 @@ static el_status expand(el_search *search)
 {
     el_problem *problem = &search->problem;
     el_status status = EL_OK;
-    if (!search->expanded && !problem->keeps) {
+    if (!search->expanded && !problem->keeps && !problem->root) {
         status = el_expand(problem->analysis, &search->expanded, &search->known);
         if (status == EL_OK && search->expanded) {
             problem->network = search->expanded;
@@ -104,7 +111,7 @@ static el_status expand(el_search *search)
             return EL_OK;
         }
     }
-    if (status == EL_OK &&
+    if (status == EL_OK && !problem->root &&
         !(problem->root = malloc(el_neuron_count(problem->network) * sizeof(el_itv))))
         status = EL_ERROR_MEMORY;
     if (status == EL_OK) {
@@ -114,15 +121,48 @@ static el_status expand(el_search *search)
     return status;
 }
 
-static el_status step(el_search *search)
+/* What is gained on the whole region serves every clause. So if several are still open when they
+ * have had as long as it did, it gets a second round. */
+static bool should_return(const el_search *search)
 {
-    if (search->stage != DECIDE)
-        return (search->stage == FIRST_PASS ? first_pass
-                : search->stage == EXPAND   ? expand
-                                            : optimise)(search);
+    const el_problem *problem = &search->problem;
+    return problem->branch && !search->effort && problem->anchors.count &&
+           !(problem->without & EL_SEARCH_NO_SECOND_ROUND) &&
+           search->race.neuron_seconds > search->root_seconds && el_count_open(problem) > 2;
+}
+
+static el_status return_to_root(el_search *search)
+{
+    el_problem *problem = &search->problem;
+    el_clause_search_restart(&search->race.neurons, SECOND_EFFORT);
+    el_status status = el_problem_restore(problem);
+    bool spoiled = problem->analysis->spoiled != EL_NONE;
+    if (status == EL_OK && !spoiled)
+        status = el_problem_choose_units(problem);
+    search->effort = SECOND_EFFORT;
+    search->cursor = 0;
+    search->stage = status != EL_OK ? RETURN : spoiled ? DECIDE : NARROW;
+    return status;
+}
+
+static el_status decide(el_search *search)
+{
     bool ended;
     el_status status = el_race_step(&search->race, &search->problem, &ended);
-    search->stage = ended ? ENDED : DECIDE;
+    search->stage = ended ? ENDED : should_return(search) ? RETURN : DECIDE;
+    return status;
+}
+
+static el_status step(el_search *search)
+{
+    static el_status (*const STEPS[])(el_search *) = {
+        [FIRST_PASS] = first_pass, [BOUND] = optimise, [NARROW] = optimise,
+        [BOUND_AGAIN] = optimise,  [EXPAND] = expand,  [DECIDE] = decide,
+        [RETURN] = return_to_root};
+    bool at_root = search->stage != DECIDE;
+    double started = el_now();
+    el_status status = STEPS[search->stage](search);
+    search->root_seconds += at_root ? el_now() - started : 0;
     return status;
 }
 
@@ -141,8 +181,7 @@ static el_status run(void *context, size_t index, size_t worker)
 /* A search that had ended for want of branches takes its open clauses up again. */
 static void allow_branches(el_search *search)
 {
-    el_clause_search_free(&search->race.neurons);
-    search->race.neurons = (el_clause_search){0};
+    el_clause_search_restart(&search->race.neurons, 0);
     search->stage = search->stage == ENDED ? DECIDE : search->stage;
 }
 
@@ -156,6 +195,7 @@ el_status el_search_run(el_search *search, unsigned flags, const el_stop *stop, 
         allow_branches(search);
     problem->branch = flags & EL_SEARCH_BRANCH;
     problem->hunt = flags & EL_SEARCH_HUNT;
+    problem->without = flags;
     problem->found = false;
     problem->pause = problem->hopeless;
     problem->options.stop = stop;

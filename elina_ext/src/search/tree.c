@@ -108,10 +108,7 @@ static el_status file(el_tree *tree, el_branch *leaf)
 {
     if (leaf->fate == EL_CLOSED) {
         tree->closed_share += leaf->share;
-        if (tree->keeps)
-            set_aside(&tree->closed, leaf);
-        else
-            prune(leaf);
+        prune(leaf);
     } else if (leaf->fate == EL_OPEN && tree->bytes < MOST_BYTES) {
         return push(tree, leaf);
     } else {
@@ -132,9 +129,8 @@ void el_tree_free(el_tree *tree)
     while (tree->count)
         prune(tree->heap[--tree->count]);
     prune_list(tree->stuck);
-    prune_list(tree->closed);
     free(tree->heap);
-    *tree = (el_tree){.keeps = tree->keeps};
+    *tree = (el_tree){0};
 }
 
 el_status el_tree_reopen(el_tree *tree)
@@ -168,8 +164,7 @@ static el_status take_in(el_tree *tree, size_t count, el_branch **batch, el_bran
     for (size_t k = 0; k < count; k++) {
         el_branch *branch = batch[k];
         if (!failed && branch->children) {
-            if (!tree->keeps)
-                drop_state(branch);
+            drop_state(branch);
             continue;
         }
         branch->fate = failed ? EL_OPEN : branch->fate == EL_SPLIT ? EL_STUCK : branch->fate;

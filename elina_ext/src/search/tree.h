@@ -60,9 +60,8 @@ el_branch *el_branch_new(el_branch **made, el_branch *parent, el_split split, do
 typedef struct {
     el_branch **heap; /* the open leaves */
     size_t count, capacity, bytes, clock;
-    el_branch *stuck;  /* a list */
-    el_branch *closed; /* likewise, with their states, if the tree `keeps` them */
-    bool keeps, planted;
+    el_branch *stuck; /* a list */
+    bool planted;
     double closed_share;
     size_t branches; /* made so far */
 } el_tree;
