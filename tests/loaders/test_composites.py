@@ -72,6 +72,7 @@ GRAPHS = {name: make for name, (make, _) in NORMALISED.items()} | {
     "log_softmax": lambda g, x: mixed(g, g.LogSoftmax(x)),
     "log_of_softmax": lambda g, x: mixed(g, g.Log(g.Softmax(x))),
     "exp_of_log_softmax": lambda g, x: mixed(g, g.Exp(g.LogSoftmax(x))),
+    "log_sum_exp": lambda g, x: g.ReduceLogSumExp(x, [1]),
     "attention": attention,
     "causal": lambda g, x: attention(g, x, lambda s: g.Where(CAUSAL, s, -np.inf)),
     "added_mask": lambda g, x: attention(g, x, lambda s: g.Add(s, np.where(CAUSAL, 0.5, -np.inf))),

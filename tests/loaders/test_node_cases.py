@@ -23,7 +23,7 @@ MODULES = """abs add averagepool batch_normalization celu clip concat conv depth
     acos asin asinh atan attention ceil cos cosh einsum equal erf exp floor greater
     groupnormalization instance_normalization layernormalization less log lpnormalization pow
     reciprocal reducel1 reducel2 reduceprod reducesumsquare rmsnormalization round sin sinh
-    softsign sqrt tan"""
+    softsign sqrt tan reduce_log_sum reduce_log_sum_exp"""
 SEVERAL = """attention div einsum equal gemm greater groupnormalization instance_normalization
     layernormalization less matmul mul rmsnormalization where"""
 """These are also run with all their real inputs free."""

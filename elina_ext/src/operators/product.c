@@ -1,8 +1,9 @@
 /* Products of two nodes: z = X Y, for a batch of matrices whose entries are neurons.
  *
  * With any centres cx and cy, x y = cy x + cx y - cx cy + (x - cx)(y - cy), and the last term is at
- * most rx ry either way. One pass takes that pair of planes, which lies midway between McCormick's.
- * The optimiser may take any other between them (kernels/tuned_product.h). */
+ * most rx ry either way. That pair of planes lies midway between McCormick's. One pass takes it for
+ * matrices, and leans it for single numbers (product_planes.c). The optimiser may take any other
+ * between them (kernels/tuned_product.h). */
 #include "operators/product.h"
 
 #include <stdlib.h>
@@ -18,6 +19,17 @@ static disc *discs(const el_site *site, size_t k)
 {
     el_product_state *state = site->layer->state;
     return (disc *)(state->sizes + site->node->size) + (k ? site->node->source_sizes[0] : 0);
+}
+
+static bool is_elementwise(const product *p)
+{
+    return p->rows == 1 && p->inner == 1 && p->columns == 1;
+}
+
+/* If it is: the slopes of one result's planes on its two factors. */
+static el_itv *slopes_of(const el_site *site, size_t neuron)
+{
+    return (el_itv *)(discs(site, 1) + site->node->source_sizes[1]) + 2 * neuron;
 }
 
 static el_status evaluate(el_workspace *space, const el_node *node, const el_patch *const in[],
@@ -123,6 +135,21 @@ double el_product_runtime_error(const el_site *site, double size)
     return size < EL_RUNTIME_REACH && growth < 1 ? growth * size + el_range_error(site) : INFINITY;
 }
 
+/* Sets an elementwise result's planes. They start as the middle ones, whose intercepts are given.
+ * Returns a bound on the sum, over both factors, of |slope| times magnitude. */
+static double place_planes(const el_site *site, size_t neuron, el_itv *intercepts)
+{
+    el_factor_lists t = el_terms_of(site->node->data, neuron);
+    el_itv factors[] = {site->sources[0]->bounds[*t.left], site->sources[1]->bounds[*t.right]};
+    el_itv *slopes = slopes_of(site, neuron);
+    slopes[0] = el_itv_point(discs(site, 1)[*t.right].centre);
+    slopes[1] = el_itv_point(discs(site, 0)[*t.left].centre);
+    if (!(site->layer->relaxation & EL_RELAX_PARALLEL))
+        site->layer->one_sided |= el_lean_planes(site->type, factors, slopes, intercepts);
+    return el_times(el_itv_magnitude(slopes[0]), el_itv_magnitude(factors[0])) +
+           el_times(el_itv_magnitude(slopes[1]), el_itv_magnitude(factors[1]));
+}
+
 static el_status enclose(const el_site *site)
 {
     const product *p = site->node->data;
@@ -149,7 +176,9 @@ static el_status enclose(const el_site *site)
                                                              el_times(x.radius, y.radius)));
             size += el_times(fabs(x.centre) + x.radius, fabs(y.centre) + y.radius);
         }
-        double error = el_product_runtime_error(site, size), rounding = el_times(2 * growth, size);
+        double linear = is_elementwise(p) ? place_planes(site, i, &intercepts) : 0;
+        double error = el_product_runtime_error(site, size);
+        double rounding = el_times(growth, el_greater(2 * size, linear));
         el_narrow(site, i, el_itv_widen(range, error));
         layer->intercepts[i] = el_itv_widen(intercepts, error + rounding);
         layer->noise += size < INFINITY ? rounding : 0;
@@ -197,6 +226,19 @@ static void transpose_matrix(const el_site *site, size_t k, const el_patch *rows
     }
 }
 
+static void transpose_elements(const el_site *site, size_t k, const el_patch *rows,
+                               const uint32_t *slots, el_patch *out)
+{
+    const product *p = site->node->data;
+    const el_workspace *space = site->space;
+    for (size_t s = 0; s < rows->count; s++) {
+        uint32_t neuron = rows->neurons[s], slot = slots[p->entries[k][neuron]];
+        if (slot != EL_NO_SLOT)
+            space->kernel->add_scaled(space->lanes, el_slot(space, rows, s),
+                                      slopes_of(site, neuron)[k], el_slot(space, out, slot));
+    }
+}
+
 static void backward(const el_site *site, const el_patch *rows, el_patch *out[],
                      el_constants *constants)
 {
@@ -209,7 +251,9 @@ static void backward(const el_site *site, const el_patch *rows, el_patch *out[],
         out[k] = memory ? el_product_sources(site->space, site->node, k, rows, site->live[k], false,
                                              &slots)
                         : NULL;
-        for (size_t s = 0, end; out[k] && s < rows->count; s = end) {
+        if (out[k] && is_elementwise(p))
+            transpose_elements(site, k, rows, slots, out[k]);
+        for (size_t s = 0, end; out[k] && !is_elementwise(p) && s < rows->count; s = end) {
             end = el_matrix_end(p, rows, s);
             transpose_matrix(site, k, rows, s, end, slots, out[k], memory);
         }
@@ -237,7 +281,9 @@ static el_status forward(const el_site *site, const el_patch *const in[], el_pat
             uint32_t pair[] = {t.left[e / 2], t.right[e / 2 * p->columns]};
             if (slots[k][pair[k]] == EL_NO_SLOT)
                 continue;
-            el_store(site->type, weights, count, discs(site, !k)[pair[!k]].centre);
+            el_store(site->type, weights, count,
+                     is_elementwise(p) ? el_itv_middle(slopes_of(site, out->neurons[s])[k])
+                                       : discs(site, !k)[pair[!k]].centre);
             taken[count++] = el_slot(space, in[k], slots[k][pair[k]]);
         }
         space->kernel->combine(space->lanes, count, taken, weights, el_slot(space, out, s));
@@ -299,7 +345,8 @@ static el_status pack(el_node *node, el_factors f)
     node->fused = node->fan_in = f.inner;
     node->fan_out = p->repeats * (f.rows > f.columns ? f.rows : f.columns);
     node->state_bytes = sizeof(el_product_state) + node->size * sizeof(double) +
-                        (node->source_sizes[0] + node->source_sizes[1]) * sizeof(disc);
+                        (node->source_sizes[0] + node->source_sizes[1]) * sizeof(disc) +
+                        (is_elementwise(p) ? 2 * node->size * sizeof(el_itv) : 0);
     return status;
 }
 

@@ -50,6 +50,10 @@ bool el_product_relaxes(const el_site *site, size_t k, size_t e);
 /* Bounds how far a runtime is from a result whose terms' magnitudes add up to `size`. */
 double el_product_runtime_error(const el_site *site, double size);
 
+/* For one product of two numbers: sets the slopes on each, .lo below and .hi above, and the
+ * intercepts. False if it leaves them, because the middle planes serve. */
+bool el_lean_planes(el_type type, const el_itv factors[2], el_itv slopes[2], el_itv *intercepts);
+
 extern const el_tuning el_product_tuning;
 extern const el_boxwise el_product_boxwise;
 

@@ -1,4 +1,4 @@
-/* A product, with a box in each lane: the planes of one pass, about each box's own centres. The
+/* A product, with a box in each lane: the middle planes, about each box's own centres. The
  * readings are the two factors of each term in turn. */
 #include "numbers/branchless.h"
 #include "operators/product.h"

@@ -26,7 +26,7 @@ from eran_driver.loaders.build.elementwise import (
     softmax,
     subtract,
 )
-from eran_driver.loaders.build.functions import equal, greater, power, where
+from eran_driver.loaders.build.functions import equal, greater, log_sum_exp, power, where
 from eran_driver.loaders.build.layers import (
     dense,
     matmul,
@@ -67,6 +67,7 @@ __all__ = [
     "finish_with_taps",
     "greater",
     "leaky_relu",
+    "log_sum_exp",
     "masked_softmax",
     "matmul",
     "max_pool",

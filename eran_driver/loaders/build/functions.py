@@ -1,9 +1,12 @@
 """Powers, comparisons and choices. Truth is 1 or 0."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from eran_driver.loaders.build import rounding
-from eran_driver.loaders.build.elementwise import add, multiply, shape_of, subtract
+from eran_driver.loaders.build.elementwise import add, multiply, shape_of, softmax, subtract
+from eran_driver.loaders.build.layers import reduction
 from eran_driver.loaders.build.nonlinear import activation
 from eran_driver.loaders.build.rounding import Constant, Rounded
 from eran_driver.loaders.build.tensor import ABSENT, Tensor, Value, order_like, sparse
@@ -38,6 +41,13 @@ def _logarithm(base: Constant) -> Rounded:
     if (values <= 0).any():
         raise Unsupported("it raises a constant that is not positive to a power that varies")
     return Rounded(np.asarray(np.log(values)), _LOG_ERROR)
+
+
+def log_sum_exp(x: Tensor, axes: Sequence[int], keep: bool = False) -> Tensor:
+    """Any member, less its LogSoftmax."""
+    reads = reduction(x, axes, keep)[1]
+    rows = Tensor(x.draft, x.source, reads)
+    return subtract(rows[..., 0], softmax(rows, log=True)[..., 0])
 
 
 def _difference(a: Value, b: Value) -> Tensor:

@@ -105,7 +105,8 @@ def _batch_norm(node: Node) -> Item:
 
 
 @TABLE.add(
-    "ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceSumSquare",
+    "ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceL1 ReduceL2 ReduceSumSquare "
+    "ReduceLogSum ReduceLogSumExp",
     "axes keepdims noop_with_empty_axes",
 )
 def _reduce(node: Node) -> Item:
@@ -113,15 +114,19 @@ def _reduce(node: Node) -> Item:
     x, axes, keep = node.item(), node.integers(1, "axes"), bool(node.get("keepdims", 1))
     if not axes:
         axes = [] if node.get("noop_with_empty_axes", 0) else list(range(len(x.shape)))
-    if isinstance(x, Fixed) and kind not in ("L1", "SumSquare"):
+    if isinstance(x, Fixed) and kind not in ("L1", "SumSquare", "LogSum", "LogSumExp"):
         return folding.reduce(x, kind, axis=tuple(axes), keepdims=keep)
     x, formulas = node.tensor(), node.context.formulas
     if kind in ("L1", "L2", "SumSquare"):
         x = formulas.resolve(node.apply("Abs", x) if kind == "L1" else node.apply("Pow", x, 2.0))
         x = formulas.reduce("Sum", x, axes, keep) if axes else x
         return node.apply("Sqrt", x) if kind == "L2" else x
+    if kind == "LogSum":
+        return node.apply("Log", build.reduce_sum(x, axes, keep) if axes else x)
     if not axes:
         return x
+    if kind == "LogSumExp":
+        return build.log_sum_exp(x, axes, keep)
     if kind == "Prod":
         return build.reduce_product(x, axes, keep)
     if kind == "Min":
