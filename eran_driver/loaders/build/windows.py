@@ -56,9 +56,9 @@ class Window:
         """The pixels that SAME's last window leaves over, or minus the padding that it needs."""
         return (size - 1) % self.strides[axis] + 1 - self.span(axis)
 
-    def same(self, x: Tensor, *, odd_first: bool = False) -> "Window":
+    def same(self, sizes: Sequence[int], *, odd_first: bool = False) -> "Window":
         """With the padding that gives ceil(size / stride) outputs, as TensorFlow's SAME."""
-        totals = [max(-self.slack(axis, size), 0) for axis, size in enumerate(x.shape[1:-1])]
+        totals = [max(-self.slack(axis, size), 0) for axis, size in enumerate(sizes)]
         return self.padded(totals, odd_first=odd_first)
 
     def padded(self, totals: Sequence[int], *, odd_first: bool = False) -> "Window":

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from eran_driver.loaders import build
-from eran_driver.loaders.build import Constant, Rounded, Tensor
+from eran_driver.loaders.build import Constant, Rounded, Tensor, rounding
 from eran_driver.loaders.build.products import same
 from eran_driver.loaders.formulas.algebra import Formula, Operand
 
 Parts = tuple[Any, ...]
+_MODERATE = 2.0**28
+"""Squared, and times any x whose square is finite in float32, it is far below an overflow."""
 
 
 @dataclass
@@ -51,7 +53,11 @@ def composite(formula: Formula, history: History) -> Tensor | None:
         found = _softsign(history, *formula.operands) or _over(history, *formula.operands)
     if formula.operator == "Mul":
         for x, factor in _both_ways(formula.operands):
-            if found := _times(history, x, factor):
+            if found := _times(history, x, factor) or _standardised(history, x, factor):
+                break
+    if formula.operator == "Add":
+        for term, offset in _both_ways(formula.operands):
+            if found := _rescaled_and_offset(history, term, offset):
                 break
     return found and found.broadcast_to(formula.shape)
 
@@ -153,3 +159,104 @@ def _centred(history: History, value: Tensor, axes: tuple[int, ...]) -> Tensor |
     if isinstance(x, Tensor) and over == axes and x.shape == value.shape == whole.shape:
         return x if history.same(x, whole) else None
     return None
+
+
+@dataclass(frozen=True)
+class _Deviation:
+    """The factor scale / sqrt(variance of x + epsilon), as TensorFlow and Keras spell it."""
+
+    x: Tensor
+    axes: tuple[int, ...]
+    epsilon: Constant
+    scale: Constant | None
+
+    def is_moderate(self) -> bool:
+        """Whether x times the factor stays finite in float32, wherever the variance does."""
+        scale, epsilon = map(
+            rounding.rounded, (1.0 if self.scale is None else self.scale, self.epsilon)
+        )
+        return (
+            scale.drift is None
+            and epsilon.drift is None
+            and bool(
+                np.abs(scale.values).max() <= _MODERATE and epsilon.values.min() >= _MODERATE**-2
+            )
+        )
+
+    def applied(self) -> Tensor:
+        found = build.normalise(self.x, self.axes, self.epsilon)
+        return found if self.scale is None else build.multiply(found, self.scale)
+
+
+def _standardised(history: History, centred: Operand, factor: Operand) -> Tensor | None:
+    """(x - mean) * factor"""
+    found = _deviation(history, factor)
+    if found is None or not isinstance(centred, Tensor):
+        return None
+    x = _centred(history, centred, found.axes)
+    return found.applied() if x is not None and _is_same(history, x, found.x) else None
+
+
+def _rescaled_and_offset(history: History, term: Operand, offset: Operand) -> Tensor | None:
+    """x * factor + (shift - mean * factor)"""
+    for x, factor in _both_ways(history.parts(term, "Mul")):
+        found = _deviation(history, factor)
+        if found is None or not found.is_moderate() or not _is_same(history, x, found.x):
+            continue
+        shifts = [(None, offset), *_both_ways(history.parts(offset, "Add"))]
+        choices = [(shift, part, True) for shift, part in shifts]
+        choices += [(*difference, False)] if (difference := history.parts(offset, "Sub")) else []
+        for shift, part, negated in choices:
+            if not isinstance(shift, Tensor) and _is_mean_times(history, part, factor, negated):
+                return found.applied() if shift is None else build.add(found.applied(), shift)
+    return None
+
+
+def _is_mean_times(history: History, value: Any, factor: Tensor, negated: bool) -> bool:
+    """Whether it is the factor times the mean that belongs to it, or else minus that."""
+    if negated and (inner := history.parts(value, "Neg")):
+        value, negated = inner[0], False
+    found = _deviation(history, factor)
+    for mean, other in _both_ways(history.parts(value, "Mul")):
+        (plain,) = (history.parts(mean, "Neg") or (None,)) if negated else (mean,)
+        x, axes = history.parts(plain, "Mean") or (None, None)
+        if found and axes == found.axes and _is_same(history, x, found.x):
+            return _is_same(history, other, factor)
+    return False
+
+
+def _deviation(history: History, factor: Any) -> _Deviation | None:
+    scale = None
+    for inner, constant in _both_ways(history.parts(factor, "Mul")):
+        if not isinstance(constant, Tensor):
+            factor, scale = inner, constant
+    one, divisor = history.parts(factor, "Div") or (None, None)
+    (square,) = history.parts(divisor, "Sqrt") or (None,)
+    for variance, epsilon in _both_ways(history.parts(square, "Add")):
+        if _is(one, 1) and _is_epsilon(epsilon) and (found := _variance(history, variance)):
+            return _Deviation(*found, epsilon, scale)
+    return None
+
+
+def _variance(history: History, value: Any) -> tuple[Tensor, tuple[int, ...]] | None:
+    """x and the axes, for mean(d * d) where d = x - mean(x), or mean(y * y) - mean(y) ** 2.
+
+    There y is x or d. The value may have been kept from falling below 0.
+    """
+    inner, low, high = history.parts(value, "Clip") or (None, None, None)
+    if inner is not None and _is(low, 0) and _is(high, np.inf):
+        value = inner
+    value, excess = history.parts(value, "Sub") or (value, None)
+    squares, axes = history.parts(value, "Mean") or (None, None)
+    y = _squared(history, squares)
+    if y is None or y.shape != squares.shape:
+        return None
+    x = _centred(history, y, axes)
+    if excess is None:
+        return None if x is None else (x, axes)
+    whole, over = history.parts(_squared(history, excess), "Mean") or (None, None)
+    return (x or y, axes) if over == axes and _is_same(history, whole, y) else None
+
+
+def _is_same(history: History, a: Any, b: Tensor) -> bool:
+    return isinstance(a, Tensor) and a.shape == b.shape and history.same(a, b)

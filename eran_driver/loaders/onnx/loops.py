@@ -8,7 +8,6 @@ from operator import itemgetter
 import numpy as np
 
 from eran_driver.loaders import limits
-from eran_driver.loaders.build import Tensor
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.onnx import shapes
 from eran_driver.loaders.onnx.node import Fixed, Item, Node, Table
@@ -67,7 +66,7 @@ def _scan(node: Node) -> list[Item]:
         return [(axis, -1 if flip else 1) for axis, flip in zip(axes, flips, strict=True)]
 
     scanned = zip(range(held, len(given)), ways("input", len(given) - held), strict=True)
-    columns = [unstacked(node.item(place), axis)[::step] for place, (axis, step) in scanned]
+    columns = [unstacked(node, place, axis)[::step] for place, (axis, step) in scanned]
     state, rows = given[:held], []
     for slices in zip(*columns, strict=True):
         results = list(body([*state, *slices]))
@@ -78,10 +77,13 @@ def _scan(node: Node) -> list[Item]:
     return [*state, *(stacked(node, column[::step], axis) for column, (axis, step) in pairs)]
 
 
-def unstacked(x: Fixed | Tensor, axis: int) -> list[Item]:
-    limits.require(x.shape[axis], limits.ROUNDS, "rounds of one loop")
-    rows = x.moved(lambda array: np.moveaxis(array, axis, 0))
-    return [rows.moved(itemgetter(place)) for place in range(rows.shape[0])]
+def unstacked(node: Node, place: int, axis: int) -> list[Item]:
+    """The slices of one input."""
+    rows = node.item(place).moved(lambda array: np.moveaxis(array, axis, 0))
+    limits.require(rows.shape[0], limits.ROUNDS, "rounds of one loop")
+    found: list[Item] = [rows.moved(itemgetter(at)) for at in range(rows.shape[0])]
+    node.context.inherit_types([node.inputs[place]], found)
+    return found
 
 
 def stacked(node: Node, items: Sequence[Item], axis: int) -> Item:
@@ -99,13 +101,6 @@ def _joined(node: Node, parts: Sequence[Item], axis: int, like: Item) -> Item:
     return found
 
 
-def sequence(node: Node, items: Sequence[Item]) -> Item:
-    """The empty constant that stands for a list of tensors."""
-    handle = Fixed(np.empty(0))
-    node.context.sequences[handle] = list(items)
-    return handle
-
-
 def members(node: Node) -> list[Item]:
     """Of the sequence that is the first input."""
     if node.item() not in node.context.sequences:
@@ -115,7 +110,7 @@ def members(node: Node) -> list[Item]:
 
 @TABLE.add("SequenceEmpty SequenceConstruct", "dtype")
 def _new_sequence(node: Node) -> Item:
-    return sequence(node, _all_inputs(node))
+    return node.context.sequence(_all_inputs(node))
 
 
 @TABLE.add("SequenceInsert")
@@ -124,8 +119,7 @@ def _insert(node: Node) -> Item:
     (place,) = node.integers(2) or [len(items)]
     if abs(place) > len(items):
         raise Unsupported(f"the place {place} is outside its sequence")
-    limits.require(len(items) + 1, limits.ROUNDS, "tensors in one sequence")
-    return sequence(node, [*items[:place], node.item(1), *items[place:]])
+    return node.context.sequence([*items[:place], node.item(1), *items[place:]])
 
 
 @TABLE.add("SequenceAt")

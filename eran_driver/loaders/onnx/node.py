@@ -101,6 +101,13 @@ class Context:
     def type_of(self, item: Item) -> np.dtype[Any]:
         return item.array.dtype if isinstance(item, Fixed) else self.types.get(item, self.dtype)
 
+    def sequence(self, items: Sequence[Item]) -> Fixed:
+        """The empty constant that stands for these tensors."""
+        limits.require(len(items), limits.ROUNDS, "tensors in one sequence")
+        handle = Fixed(np.empty(0))
+        self.sequences[handle] = list(items)
+        return handle
+
     def inherit_types(self, inputs: Sequence[Item | None], results: Sequence[Item]) -> None:
         """Results that were given no type have that of the first real input."""
         kinds = [self.type_of(item) for item in inputs if item is not None]
@@ -136,7 +143,11 @@ class Node:
         self.shape(place)
         found = self._input(place)
         assert not isinstance(found, Cases)
-        return self.context.formulas.resolve(found) if isinstance(found, Formula) else found
+        if not isinstance(found, Formula):
+            return found
+        built = self.context.formulas.resolve(found)
+        self.context.inherit_types([found], [built])
+        return built
 
     def varies(self, place: int) -> bool:
         return not isinstance(self._input(place), Fixed)

@@ -1,7 +1,9 @@
 """Operators that make constants, or only move elements."""
 
+import dataclasses
 import itertools
 from math import prod
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -161,11 +163,14 @@ def _split_to_sequence(node: Node) -> Item:
     if not node.has(1) or node.shape(1) == ():
         limits.require(length // sizes[0], limits.NODES, "pieces")
         sizes = [min(sizes[0], length - start) for start in range(0, length, sizes[0])]
-    if not node.has(1):
-        node.choice("keepdims", 1)
-    sequence = Fixed(np.empty(0))
-    node.context.sequences[sequence] = _pieces(node, sizes)
-    return sequence
+    pieces = _pieces(node, sizes)
+    if not node.has(1) and not node.get("keepdims", 1):
+        each = dataclasses.replace(node, inputs=pieces)
+        pieces = [
+            each.item(at).moved(methodcaller("squeeze", node.axis(0))) for at in range(length)
+        ]
+    node.context.inherit_types(node.inputs, pieces)
+    return node.context.sequence(pieces)
 
 
 def _pieces(node: Node, sizes: list[int]) -> list[Item]:

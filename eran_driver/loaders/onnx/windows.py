@@ -67,7 +67,7 @@ def _window(node: Node, image: Tensor, kernel: list[int]) -> build.Window:
             f"with auto_pad={mode} and a stride this much larger than its kernel, onnxruntime and "
             "the standard place its windows differently; give explicit pads"
         )
-    return window.same(image, odd_first=mode == "SAME_LOWER")
+    return window.same(image.shape[1:-1], odd_first=mode == "SAME_LOWER")
 
 
 def _filters(node: Node) -> tuple[Rounded, list[int], Rounded | None]:

@@ -41,6 +41,8 @@ class Node:
     """`AttrValue`s, with the defaults filled in."""
     after: list[str] = field(default_factory=list)
     """The nodes that must run first, for their effects."""
+    functions: Mapping[str, Any] = field(default_factory=dict)
+    """Those that its attributes may name, as a loop's do."""
 
 
 @dataclass(frozen=True)
@@ -64,30 +66,54 @@ def output_of(reference: str) -> Output:
 
 def flatten(graph_def: Any) -> dict[str, Node]:
     """Each call becomes an IdentityN of the function's results, which come in as new nodes."""
-    functions = {function.signature.name: function for function in graph_def.library.function}
-    nodes: dict[str, Node] = {}
+    expansion = _Expansion({f.signature.name: f for f in graph_def.library.function})
+    for message in graph_def.node:
+        expansion.add(message, "", output_of, 0)
+    return expansion.nodes
 
-    def add(message: Any, prefix: str, resolve: Callable[[str], Output], depth: int) -> None:
-        name, op, attributes = prefix + message.name, message.op, _attributes(message)
+
+def called(owner: Node, key: str, name: str, inputs: list[Output]) -> list[Node]:
+    """One call of the function that an attribute names, in order. The last node has its results."""
+    expansion, wanted = _Expansion(owner.functions), owner.attributes[key].func.name
+    if wanted not in owner.functions:
+        raise Unsupported(f"the graph is damaged: it has no function {wanted!r}")
+    expansion.call(owner.functions[wanted], name, inputs, [], name.count("//"))
+    outside = {source: Node(source, "NoOp", []) for source, _ in inputs}
+    return [node for node in needed(outside | expansion.nodes, [name]) if node.name not in outside]
+
+
+class _Expansion:
+    def __init__(self, functions: Mapping[str, Any]) -> None:
+        self._functions = functions
+        self.nodes: dict[str, Node] = {}
+
+    def add(self, message: Any, prefix: str, resolve: Callable[[str], Output], depth: int) -> None:
+        name, op = prefix + message.name, message.op
+        attributes = _attributes(message)
         inputs = [resolve(text) for text in message.input if not text.startswith("^")]
         after = [resolve(text[1:])[0] for text in message.input if text.startswith("^")]
-        callee = functions.get(message.attr["f"].func.name if op in _CALLS else op)
-        if callee is not None:
-            limits.require(depth + 1, _DEEPEST_CALL, "nested function calls")
-            inner = _scope(callee, f"{name}//", inputs)
-            for part in callee.node_def:
-                add(part, f"{name}//", inner, depth + 1)
-            op, attributes = "IdentityN", {}
-            inputs = [inner(callee.ret[result.name]) for result in callee.signature.output_arg]
-            after += [inner(effect)[0] for effect in callee.control_ret.values()]
-        if name in nodes:
-            raise Unsupported(f"the graph is damaged: two nodes are named {name!r}")
-        limits.require(len(nodes) + 1, limits.NODES, "nodes")
-        nodes[name] = Node(name, op, inputs, attributes, after)
+        callee = self._functions.get(message.attr["f"].func.name if op in _CALLS else op)
+        if callee is None:
+            self._keep(Node(name, op, inputs, attributes, after, self._functions))
+        else:
+            self.call(callee, name, inputs, after, depth)
 
-    for message in graph_def.node:
-        add(message, "", output_of, 0)
-    return nodes
+    def call(
+        self, function: Any, name: str, inputs: list[Output], after: list[str], depth: int
+    ) -> None:
+        limits.require(depth + 1, _DEEPEST_CALL, "nested function calls")
+        inner = _scope(function, f"{name}//", inputs)
+        for part in function.node_def:
+            self.add(part, f"{name}//", inner, depth + 1)
+        results = [inner(function.ret[result.name]) for result in function.signature.output_arg]
+        effects = [inner(effect)[0] for effect in function.control_ret.values()]
+        self._keep(Node(name, "IdentityN", results, {}, after + effects))
+
+    def _keep(self, node: Node) -> None:
+        if node.name in self.nodes:
+            raise Unsupported(f"the graph is damaged: two nodes are named {node.name!r}")
+        limits.require(len(self.nodes) + 1, limits.NODES, "nodes")
+        self.nodes[node.name] = node
 
 
 def defaults(op: str) -> dict[str, Any]:
@@ -137,7 +163,10 @@ def needed(nodes: dict[str, Node], roots: Iterable[str]) -> list[Node]:
     try:
         return [nodes[name] for name in TopologicalSorter(earlier).static_order()]
     except CycleError as error:
-        raise Unsupported(f"the graph has a loop, through {error.args[1][0]!r}") from None
+        raise Unsupported(
+            f"the graph has a loop of TensorFlow 1's kind, through {error.args[1][0]!r}; give a "
+            "SavedModel of TensorFlow 2, or freeze it with lower_control_flow=False"
+        ) from None
 
 
 def origin(nodes: dict[str, Node], output: Output) -> tuple[Node, int]:

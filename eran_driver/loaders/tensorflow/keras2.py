@@ -29,7 +29,7 @@ _TRAINING_ONLY = ("_initializer", "_regularizer", "_constraint")
 _IDLE = frozenset(
     """
     batch_input_shape trainable fused implementation noise_shape rng_type robust_masking
-    softmax_robust_masking
+    softmax_robust_masking query_shape key_shape value_shape input_length
     """.split()  # noqa: SIM905
 )
 """Settings that change no value at inference."""
@@ -127,6 +127,7 @@ class _Builder:
         if kind == "InputLayer":
             shape = config["batch_input_shape"]
             return keras.Input(batch_shape=shape, dtype=dtype, name=_name(config))
+        _require_unchanged(kind, config, self._version)
         maker = getattr(keras.layers, kind)
         known = inspect.signature(maker.__init__).parameters
         settings = {
@@ -161,6 +162,19 @@ class _Builder:
                 "holds only its name; export the model as a SavedModel"
             )
         return old_hard_sigmoid if value == "hard_sigmoid" else value
+
+
+def _require_unchanged(kind: str, config: dict[str, Any], version: Version) -> None:
+    """Refuses a layer that Keras 3 may compute otherwise, or whose weights it may reorder."""
+    cause = None
+    if kind == "Masking" or config.get("mask_zero"):
+        cause = "Keras 2 and Keras 3 pass its mask to different layers"
+    elif config.get("interpolation") == "bilinear" and version < (2, 4):
+        cause = "that release placed its samples as its version of TensorFlow did"
+    elif config.get("layer", {}).get("class_name") in _MODELS:
+        cause = "it wraps a whole model"
+    if cause:
+        raise Unsupported(f"{cause}; export the model as a SavedModel")
 
 
 def _name(config: dict[str, Any]) -> str | None:

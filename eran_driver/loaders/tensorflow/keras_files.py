@@ -32,7 +32,13 @@ _LAYERS = frozenset(
     Permute RepeatVector Cropping1D Cropping2D ZeroPadding1D ZeroPadding2D UpSampling1D UpSampling2D
     Dropout AlphaDropout GaussianDropout GaussianNoise SpatialDropout1D SpatialDropout2D
     ActivityRegularization RandomBrightness RandomContrast RandomFlip RandomRotation
-    RandomTranslation RandomZoom
+    RandomTranslation RandomZoom SpatialDropout3D Conv3D Conv1DTranspose Conv2DTranspose
+    Conv3DTranspose MaxPooling3D AveragePooling3D GlobalMaxPooling3D GlobalAveragePooling3D
+    Cropping3D ZeroPadding3D UpSampling3D Resizing CenterCrop Dot EinsumDense Embedding
+    LayerNormalization GroupNormalization RMSNormalization UnitNormalization Attention
+    AdditiveAttention MultiHeadAttention GroupedQueryAttention GroupQueryAttention RNN SimpleRNN GRU
+    LSTM SimpleRNNCell GRUCell LSTMCell StackedRNNCells ConvLSTM1D ConvLSTM2D ConvLSTM3D
+    Bidirectional TimeDistributed Masking
     """.split()  # noqa: SIM905
 )
 """The layers that a file may name. Others can hold code, or open further files."""

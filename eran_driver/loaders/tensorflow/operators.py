@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from eran_driver.loaders import build
-from eran_driver.loaders.limits import Unsupported
-from eran_driver.loaders.onnx import shapes
+from eran_driver.loaders.onnx import positions, shapes
 from eran_driver.loaders.onnx.node import Fixed, Item, Node, Table
 from eran_driver.loaders.onnx.walk import run
 
@@ -29,10 +28,20 @@ _RENAMED = {
     "SelectV2": "Where",
     "BroadcastTo": "Expand",
     "ExpandDims": "Unsqueeze",
+    "Inv": "Reciprocal",
+    "Rint": "Round",
+    "IsNan": "IsNaN",
+    "LogicalAnd": "And",
+    "LogicalOr": "Or",
+    "LogicalNot": "Not",
+    "GatherNd": "GatherND",
+    "ResourceGather": "Gather",
+    "TensorScatterUpdate": "ScatterND",
 }
 _SAME_NAME = (
     "Add Sub Mul Div Neg Pow Abs Sign Sqrt Reciprocal Exp Expm1 Log Log1p Erf Tanh Sigmoid "
-    "Softplus Relu Elu Greater Less Equal Softmax LogSoftmax Range Tile"
+    "Softplus Relu Elu Greater Less Equal Softmax LogSoftmax Range Tile "
+    "Sin Cos Tan Asin Acos Atan Sinh Cosh Asinh Softsign Floor Ceil Round"
 )
 
 
@@ -56,9 +65,62 @@ def _alike(node: Node) -> Item:
 
 @TABLE.add("Select")
 def _select(node: Node) -> Item:
-    if node.shape(0) not in ((), node.shape(1)):
-        raise Unsupported("it selects whole rows")
-    return onnx(node, "Where", *node.inputs)
+    """A condition of one axis picks whole rows."""
+    spare = len(node.shape(1)) - 1 if len(node.shape(0)) == 1 else 0
+    condition = onnx(node, "Unsqueeze", node.item(), axes=range(1, 1 + spare)) if spare else None
+    return onnx(node, "Where", condition or node.inputs[0], *node.inputs[1:])
+
+
+@TABLE.add("NotEqual")
+def _unequal(node: Node) -> Item:
+    return onnx(node, "Not", onnx(node, "Equal", *node.inputs))
+
+
+@TABLE.add("FloorDiv")
+def _floor_quotient(node: Node) -> Item:
+    if node.type().kind == "f":
+        return onnx(node, "Floor", onnx(node, "Div", *node.inputs))
+    divisible = onnx(node, "Sub", node.fixed(0), onnx(node, "Mod", *node.inputs))
+    return onnx(node, "Div", divisible, node.fixed(1))
+
+
+@TABLE.add("SquaredDifference")
+def _squared_difference(node: Node) -> Item:
+    difference = onnx(node, "Sub", *node.inputs)
+    return onnx(node, "Mul", difference, difference)
+
+
+@TABLE.add("Einsum", "N equation")
+def _einsum(node: Node) -> Item:
+    return onnx(node, "Einsum", *node.inputs, equation=node.get("equation"))
+
+
+@TABLE.add("Cumsum", "exclusive reverse")
+def _running_sum(node: Node) -> Item:
+    return onnx(node, "CumSum", *node.inputs, **node.attributes)
+
+
+@TABLE.add("MatrixBandPart")
+def _band(node: Node) -> Item:
+    """A negative count keeps the whole triangle."""
+    below, above = (n if (n := node.required(at)[0]) >= 0 else max(node.shape()) for at in (1, 2))
+    return positions.banded(node.item(), -below, above)
+
+
+@TABLE.add("TensorScatterAdd TensorScatterMax TensorScatterMin")
+def _scatter(node: Node) -> Item:
+    return onnx(node, "ScatterND", *node.inputs, reduction=node.operator[-3:].lower())
+
+
+@TABLE.add("ZerosLike OnesLike")
+def _filled_like(node: Node) -> Item:
+    value = np.array(node.operator == "OnesLike", node.type())
+    return Fixed(np.broadcast_to(value, node.shape()))
+
+
+@TABLE.add("BroadcastArgs")
+def _joint_shape(node: Node) -> Item:
+    return Fixed(np.array(np.broadcast_shapes(node.required(0), node.required(1)), node.type()))
 
 
 @TABLE.add("Erfc")
@@ -125,10 +187,11 @@ def _matmul(node: Node) -> Item:
     return onnx(node, "MatMul", *factors)
 
 
-@TABLE.add("Sum Mean Max Min Prod", "keep_dims")
+@TABLE.add("Sum Mean Max Min Prod Any All", "keep_dims")
 def _reduce(node: Node) -> Item:
     how = {"keepdims": node.get("keep_dims"), "noop_with_empty_axes": True}
-    return onnx(node, f"Reduce{node.operator}", *node.inputs, **how)
+    kind = {"Any": "Max", "All": "Min"}.get(node.operator, node.operator)
+    return onnx(node, f"Reduce{kind}", *node.inputs, **how)
 
 
 @TABLE.add("Rank")

@@ -1,6 +1,7 @@
 """Turns a flat graph into a `Model`, or lists every node that it cannot take."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from math import prod
 from typing import Any
@@ -11,11 +12,13 @@ import tensorflow as tf
 from eran_driver.loaders import build, limits
 from eran_driver.loaders.choices import Choices
 from eran_driver.loaders.limits import Unsupported
+from eran_driver.loaders.onnx.loops import VARYING_COUNT
 from eran_driver.loaders.onnx.node import Context, Fixed, Item, Node
-from eran_driver.loaders.tensorflow import flat, fusions, images, operators, runtime
+from eran_driver.loaders.tensorflow import flat, fusions, images, lists, operators, runtime
 from eran_driver.model import Model
 
-OPERATIONS = operators.TABLE | images.TABLE
+OPERATIONS = operators.TABLE | images.TABLE | lists.TABLE
+_LOOPS, _BRANCHES = ("While", "StatelessWhile"), ("If", "StatelessIf")
 _MALFORMED = (ValueError, LookupError, TypeError, ArithmeticError)
 """How numpy and Python answer shapes, axes and attributes that make no sense."""
 
@@ -36,6 +39,7 @@ def translate(frozen: flat.Frozen, choices: Choices) -> Model:
     }
     with limits.concerning(f"its output {frozen.output[0]!r}"):
         model, taps = build.finish_with_taps(output, values)
+    frozen = dataclasses.replace(frozen, nodes=walk.unrolled)
     run = frozen.runtime(taps) if frozen.runtime else runtime.start(frozen, feed, shape, taps)
     return dataclasses.replace(model, runtime=run, notes=(*notes, *frozen.notes))
 
@@ -62,7 +66,7 @@ def _input(frozen: flat.Frozen) -> tuple[flat.Node, list[int] | None]:
 class _Walk:
     def __init__(self, frozen: flat.Frozen, context: Context) -> None:
         self._frozen, self._context = frozen, context
-        self._nodes = {node.name: node for node in frozen.nodes}
+        self._nodes: dict[str, flat.Node] = {}
         self._items: dict[flat.Output, Item] = {}
         self._skipped: set[str] = set()
         """The nodes that are refused, or read one that is."""
@@ -73,6 +77,11 @@ class _Walk:
     def tensors(self) -> dict[flat.Output, build.Tensor]:
         """After `output`: the results that are neurons."""
         return {key: item for key, item in self._items.items() if isinstance(item, build.Tensor)}
+
+    @property
+    def unrolled(self) -> list[flat.Node]:
+        """After `output`: the graph in order, with the rounds of each loop in its place."""
+        return list(self._nodes.values())
 
     def output(self) -> build.Tensor:
         end = flat.Node(self._frozen.output[0], "(output)", [self._frozen.output])
@@ -92,6 +101,11 @@ class _Walk:
     def _visit(self, node: flat.Node) -> None:
         label, found = f"{node.op} {node.name!r}", None
         try:
+            if node.op in (*_LOOPS, *_BRANCHES) and self._is_reached(node):
+                results = self._loop(node) if node.op in _LOOPS else self._branch(node)
+                node = flat.Node(node.name, "IdentityN", results)
+            if node.op != "(output)" and self._nodes.setdefault(node.name, node) is not node:
+                raise Unsupported("the graph is damaged: another node has this name")
             found = self._run(node, label)
         except _MALFORMED as error:
             known = isinstance(error, Unsupported)
@@ -103,6 +117,41 @@ class _Walk:
             if isinstance(item, Fixed) and item.array.base is None and node.op in OPERATIONS:
                 self._constants += item.array.size
         limits.require(self._constants, 2 * limits.WEIGHTS, "constants")
+        limits.require(len(self._nodes), limits.NODES, "nodes")
+
+    def _is_reached(self, node: flat.Node) -> bool:
+        return not any(name in self._skipped for name, _ in node.inputs)
+
+    def _call(
+        self, node: flat.Node, key: str, turn: int, inputs: list[flat.Output]
+    ) -> list[flat.Output]:
+        """Visits one call of a loop's or a branch's function, and returns its results."""
+        *steps, end = flat.called(node, key, f"{node.name}//{key}_{turn}", inputs)
+        for step in (*steps, end):
+            self._visit(step)
+        return end.inputs
+
+    def _holds(self, condition: flat.Output, otherwise: str) -> bool:
+        """A condition that a refused node hides ends a loop, and picks either branch."""
+        if condition[0] in self._skipped:
+            return False
+        if not isinstance(found := self._items[condition], Fixed):
+            raise Unsupported(otherwise)
+        return bool(found.array.reshape(()))
+
+    def _loop(self, node: flat.Node) -> list[flat.Output]:
+        state, refused = node.inputs, len(self._refusals)
+        for turn in itertools.count():
+            (going,) = self._call(node, "cond", turn, state)
+            if len(self._refusals) > refused or not self._holds(going, VARYING_COUNT):
+                break
+            limits.require(turn + 1, limits.ROUNDS, "rounds of one loop")
+            state = self._call(node, "body", turn, state)
+        return state
+
+    def _branch(self, node: flat.Node) -> list[flat.Output]:
+        taken = self._holds(node.inputs[0], "its condition depends on the input")
+        return self._call(node, "then_branch" if taken else "else_branch", 0, node.inputs[1:])
 
     def _run(self, node: flat.Node, label: str) -> Sequence[Item] | None:
         if node.name in self._frozen.values:
@@ -113,9 +162,9 @@ class _Walk:
             return [self._context.input] if node.op == "Placeholder" else []
         if node.op in OPERATIONS:
             _refuse_unread_attributes(node)
-        elif node.op not in (*flat.IDENTITIES, "(output)"):
+        elif node.op not in (*flat.IDENTITIES, *_LOOPS, *_BRANCHES, "(output)"):
             raise Unsupported("the operation is not supported")
-        if any(name in self._skipped for name, _ in node.inputs):
+        if not self._is_reached(node):
             return None
         for name, place in set(node.inputs) - self._items.keys():
             raise Unsupported(f"it reads result {place + 1} of {name!r}, which is not supported")

@@ -192,7 +192,7 @@ class _Reader:
         (height, width), (down, across) = (integers(settings, k, 2) for k in (size_key, "stride"))
         window = build.Window((height, width), (down, across))
         (padding,) = integers({"padding": ["0"]} | settings, "padding", 1, least=0)
-        return x, window.same(x) if padding else window
+        return x, window.same(x.shape[1:-1]) if padding else window
 
     def _normalize(self, settings: Settings) -> None:
         if self._previous:
