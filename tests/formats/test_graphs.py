@@ -82,6 +82,50 @@ OPERATIONS = {
     "casts": lambda x: tf.cast(tf.nn.relu(tf.cast(x, tf.float64)), tf.float32),
     "call": lambda x: tf.function(lambda a, b: (a + b, tf.split(a - b, 2, 3)[1]))(x, 2 * x)[1],
     "softmax": lambda x: tf.nn.softmax(x, 1),
+    "transposed conv": lambda x: tf.nn.conv2d_transpose(
+        x, weights(4, 3, 2, 4), [1, 13, 18, 2], (2, 3), "SAME"
+    ),
+    "transposed conv with gaps": lambda x: tf.nn.conv2d_transpose(
+        x, weights(2, 2, 2, 4), [1, 21, 12, 2], 3, [[0, 0], [0, 0], [2, 3], [0, 0]]
+    ),
+    "volumes": lambda x: tf.nn.avg_pool3d(
+        tf.nn.max_pool3d(
+            tf.nn.conv3d(x[..., None], weights(2, 3, 2, 1, 2), [1, 2, 1, 1, 1], "SAME"),
+            2,
+            1,
+            "VALID",
+        ),
+        2,
+        2,
+        "SAME",
+    ),
+    **{
+        f"{resize.__name__} {how}": lambda x, resize=resize, how=how: resize(x, [10, 4], **how)
+        for resize in (v1.image.resize_bilinear, v1.image.resize_nearest_neighbor)
+        for how in ({}, {"align_corners": True}, {"half_pixel_centers": True})
+    },
+    "running sums": lambda x: tf.cumsum(tf.cumsum(x, 1), -1, exclusive=True, reverse=True) / 9,
+    "bands": lambda x: tf.linalg.band_part(x, 1, -1) + tf.linalg.band_part(x, 2, 0),
+    "positions": lambda x: tf.tensor_scatter_nd_max(
+        tf.tensor_scatter_nd_update(x, [[0, 2]], tf.gather_nd(x, [[0, 4]])), [[0, 1]], x[:, 6]
+    ),
+    "depth": lambda x: tf.nn.space_to_depth(tf.nn.depth_to_space(x, 2)[:, 1:13], 3),
+    "products": lambda x: tf.einsum("nabc,nadc->nbd", x, tf.math.squared_difference(x, 1.0)) / 99,
+    "functions": lambda x: tf.sin(x) * tf.cos(x) + tf.atan(x) / tf.nn.softsign(tf.exp(x / 9)),
+    "steps": lambda x: tf.round(x) + tf.floor(x) + tf.math.ceil(x) + x // 2,
+    "logic": lambda x: tf.where(tf.reduce_any((x > 1) & ~(x >= 3), -1, True), x, tf.ones_like(x)),
+    "rows": lambda x: v1.where(tf.not_equal(tf.range(-3, 4) // 2, -1), x[0], -x[0]),
+    "loop": tf.function(
+        lambda x: tf.scan(lambda a, b: tf.tanh(a * b + 1), x[0], reverse=True), autograph=False
+    ),
+    "branch in a loop": tf.function(
+        lambda x: tf.while_loop(
+            lambda turn, _: turn < 3,
+            lambda turn, y: (turn + 1, tf.cond(turn > 0, lambda: y + x, lambda: tf.nn.relu(y))),
+            [0, x],
+        )[1],
+        autograph=False,
+    ),
 }
 
 
@@ -137,7 +181,7 @@ def test_an_operation_with_effects_is_refused_and_never_run(frozen, tmp_path):
     [
         (tf.abs, [None, None], tf.float32, "open shape"),
         (tf.abs, None, tf.float32, "unknown shape"),
-        (tf.abs, [1, 2], tf.int32, "float32 or float64"),
+        (tf.abs, [1, 2], tf.float16, "float32, float64 or an integer"),
         (tf.abs, [1, 10**9], tf.float32, "past the limit"),
         (
             lambda x: x + tf.constant(1.0, shape=[10**5, 10**5]),
@@ -145,7 +189,7 @@ def test_an_operation_with_effects_is_refused_and_never_run(frozen, tmp_path):
             tf.float32,
             "past the limit",
         ),
-        (lambda x: x + v1.placeholder(tf.float32, [1]), [1], tf.float32, "depends on 2 inputs"),
+        (lambda x: x + v1.placeholder(tf.float32, []), [1], tf.float32, "no shaped inputs"),
         (lambda x: x + v1.get_variable("w", [1]), [1], tf.float32, "not frozen: .*'w'"),
         (lambda x: tf.shape(x), [None, 2], tf.float32, "does not depend on its input"),
     ],
@@ -153,6 +197,28 @@ def test_an_operation_with_effects_is_refused_and_never_run(frozen, tmp_path):
 def test_a_graph_that_is_no_network_is_refused(frozen, function, shape, dtype, message):
     with pytest.raises(InputError, match=message):
         frozen(function, shape, dtype)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (
+            lambda x: tf.while_loop(lambda y: tf.reduce_sum(y) < 9, lambda y: [2 * y], [x])[0],
+            "rounds",
+        ),
+        (lambda x: tf.cond(tf.reduce_sum(x) < 9, lambda: x, lambda: -x), "its condition depends"),
+        (lambda x: tf.map_fn(tf.math.lgamma, x[0]), "1 node.*\n  Lgamma"),
+    ],
+)
+def test_control_that_cannot_be_unrolled_is_refused(frozen, function, message):
+    with pytest.raises(InputError, match=message):
+        frozen(tf.function(function, autograph=False))
+
+
+def test_placeholders_are_joined_in_the_files_order(frozen):
+    model = frozen(lambda x: v1.placeholder(tf.float32, [None, 2], "a") - x, [None, 1])
+    assert model.network.evaluate([[1, 20, 300]]).tolist() == [[19, 299]]
+    assert "(x, a)" in model.notes[0]
 
 
 def test_the_choice_among_outputs_is_reported(frozen):

@@ -172,16 +172,11 @@ class _Deviation:
 
     def is_moderate(self) -> bool:
         """Whether x times the factor stays finite in float32, wherever the variance does."""
-        scale, epsilon = map(
-            rounding.rounded, (1.0 if self.scale is None else self.scale, self.epsilon)
-        )
-        return (
-            scale.drift is None
-            and epsilon.drift is None
-            and bool(
-                np.abs(scale.values).max() <= _MODERATE and epsilon.values.min() >= _MODERATE**-2
-            )
-        )
+        scale = rounding.rounded(1.0 if self.scale is None else self.scale)
+        epsilon = rounding.rounded(self.epsilon)
+        if scale.drift is not None or epsilon.drift is not None:
+            return False
+        return bool(np.abs(scale.values).max() <= _MODERATE and epsilon.values >= _MODERATE**-2)
 
     def applied(self) -> Tensor:
         found = build.normalise(self.x, self.axes, self.epsilon)

@@ -4,10 +4,9 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from eran_driver.loaders import build, limits
 from eran_driver.loaders.choices import Choices
+from eran_driver.loaders.feeds import integer_places, real_type, start
 from eran_driver.loaders.onnx import proto, runtime
 from eran_driver.loaders.onnx.inputs import feeds_of
 from eran_driver.loaders.onnx.outputs import settle
@@ -20,16 +19,9 @@ def load(source: Any, choices: Choices) -> Model:
     model = proto.read(source) if isinstance(source, Path) else proto.copied(source)
     classifier = settle(model.graph, choices.outputs)
     feeds, batch, notes = feeds_of(model.graph, choices)
-    shapes = [(1, *feed.shape[1:]) if batch > 1 else feed.shape for feed in feeds]
-    x = build.start(shapes[0] if len(feeds) == 1 else [feeds[-1].places.stop])
-    x.draft.names[0] = ", ".join(feed.name for feed in feeds)
-    parts = {
-        feed.name: (x.reshape(-1)[feed.places].reshape(*shape), feed.dtype)
-        for feed, shape in zip(feeds, shapes, strict=True)
-    }
-    real = next((feed.dtype for feed in feeds if feed.dtype.kind == "f"), np.dtype(np.float32))
-
-    walk = Walk(model, x, real, batch)
+    x, tensors = start(feeds, batch)
+    parts = {feed.name: (part, feed.dtype) for feed, part in zip(feeds, tensors, strict=True)}
+    walk = Walk(model, x, real_type(feeds), batch)
     outputs, names = walk.outputs(parts), [part.name for part in model.graph.output]
     if len(outputs) > 1:
         notes.append(
@@ -37,17 +29,16 @@ def load(source: Any, choices: Choices) -> Model:
         )
     classifier.check(outputs[0].shape)
     built, taps = _finished(model.graph, outputs, walk.tensors)
-    del walk, outputs, x, parts  # Their indices take as much memory as the runtime is about to.
+    del walk, outputs, x, parts, tensors  # Their indices take as much memory as the runtime will.
     indexed = any(getattr(node, "name", None) == "Within" for node in built.nodes)
     run, remarks = runtime.start(model, feeds, batch, taps, indexed=indexed)
     notes += [*classifier.notes, *remarks]
-    whole = [np.r_[feed.places] for feed in feeds if feed.dtype.kind != "f"]
     return dataclasses.replace(
         built,
         runtime=run,
         notes=tuple(notes),
         classes=classifier.classes,
-        integer_inputs=np.concatenate(whole) if whole else None,
+        integer_inputs=integer_places(feeds),
     )
 
 

@@ -1,26 +1,15 @@
-"""A graph's inputs, as parts of one flat vector in the file's order."""
+"""The inputs of an ONNX graph."""
 
-import dataclasses
-from dataclasses import dataclass
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from eran_driver.loaders.choices import Choices
+from eran_driver.loaders.feeds import Feed, fitted_feeds
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.onnx import proto
 from eran_driver.loaders.onnx.walk import needed
-
-
-@dataclass(frozen=True)
-class Feed:
-    name: str
-    dtype: np.dtype[Any]
-    shape: tuple[int, ...]
-    """As the runtime takes it."""
-    places: slice
-    """Its part of one sample."""
 
 
 def feeds_of(graph: Any, choices: Choices) -> tuple[list[Feed], int, list[str]]:
@@ -28,31 +17,8 @@ def feeds_of(graph: Any, choices: Choices) -> tuple[list[Feed], int, list[str]]:
     entries = _entries(graph, choices.input_size)
     kinds = [_type(entry) for entry in entries]
     stated = [_stated_shape(entry) for entry in entries]
-    unsettled = [len(entries) == 1 or shape is None or 0 in shape[1:] for shape in stated]
-    # The inputs with open axes share what the others leave of the data.
-    rest = choices.input_size
-    if rest is not None and any(unsettled):
-        fixed = (shape for shape, is_open in zip(stated, unsettled, strict=True) if not is_open)
-        rest = (rest - sum(prod(filter(None, shape or ())) for shape in fixed)) // sum(unsettled)
-    shared = dataclasses.replace(choices, input_size=rest and max(rest, 0))
-    shapes, notes = [], []
-    for entry, shape, is_open in zip(entries, stated, unsettled, strict=True):
-        fitted, remarks = (shared if is_open else Choices()).fitted(shape, entry.name)
-        shapes.append(fitted)
-        notes += remarks
-    batch = shapes[0][0] if all(len(s) > 1 and s[0] == shapes[0][0] for s in shapes) else 1
-    if batch > 1 and sum(prod(shape[1:]) for shape in shapes) == choices.input_size:
-        notes.append(f"the model has a fixed batch of {batch}; it is analysed for one sample")
-    else:
-        batch = 1
-    feeds, start = [], 0
-    for entry, kind, size in zip(entries, kinds, shapes, strict=True):
-        places = slice(start, start := start + prod(size) // batch)
-        feeds.append(Feed(entry.name, kind, size, places))
-    if len(feeds) > 1:
-        names = ", ".join(feed.name for feed in feeds)
-        notes.append(f"the model's inputs ({names}) are flattened and joined in that order")
-    return feeds, batch, notes
+    names = [entry.name for entry in entries]
+    return fitted_feeds(names, kinds, stated, choices, fixed_batch=True)
 
 
 def _entries(graph: Any, size: int | None) -> list[Any]:

@@ -7,7 +7,7 @@ import numpy as np
 from eran_driver.loaders import build
 from eran_driver.loaders.build import Tensor, indices
 from eran_driver.loaders.limits import Unsupported
-from eran_driver.loaders.onnx.node import Fixed, Item, Node, Table
+from eran_driver.loaders.onnx.node import Context, Fixed, Item, Node, Table
 
 TABLE = Table()
 
@@ -29,6 +29,14 @@ def fitting(x: Tensor, kind: np.dtype[Any]) -> Tensor:
     """A whole x, with the network undefined where it does not fit the type."""
     least, most = (0, 1) if kind.kind == "b" else (np.iinfo(kind).min, np.iinfo(kind).max)
     return indices.within(x, max(least, -_LARGEST), min(most, _LARGEST))
+
+
+def typed_input(context: Context, name: str, x: Tensor, kind: np.dtype[Any]) -> Tensor:
+    """One of the model's inputs. If its type is not real, it takes the nearest whole values."""
+    x.draft.name = name
+    x = x if kind.kind == "f" else fitting(build.activation(x, "Round"), kind)
+    context.types[x] = kind
+    return x
 
 
 def require_known(node: Node) -> None:

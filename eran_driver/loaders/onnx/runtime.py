@@ -7,9 +7,9 @@ import numpy as np
 
 from elina_ext.graph import Floats
 from eran_driver.loaders.build import Tap
+from eran_driver.loaders.feeds import Feed
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.onnx import proto
-from eran_driver.loaders.onnx.inputs import Feed
 from eran_driver.loaders.onnx.opsets import STANDARD_DOMAINS
 from eran_driver.loaders.onnx.walk import needed
 from eran_driver.model import Runtime, Trace, Traced
@@ -42,7 +42,7 @@ def start(
             for point in points:
                 try:
                     with np.errstate(all="ignore"):
-                        given = {feed.name: _given(feed, point, batch) for feed in feeds}
+                        given = {feed.name: feed.given(point, batch) for feed in feeds}
                         values = session.run(list(found), given)
                 except Exception:  # An index out of range: the model has no value there.
                     if not blanks:
@@ -90,13 +90,6 @@ def start(
         "it is checked node by node, and onnx's reference evaluator stands in where needed for "
         f"onnxruntime, which says: {complaint}"
     ]
-
-
-def _given(feed: Feed, point: Floats, batch: int) -> Any:
-    values = point[feed.places]
-    given = np.zeros((batch, values.size), feed.dtype)
-    given[0] = values if feed.dtype.kind == "f" else np.rint(values)
-    return given.reshape(feed.shape)
 
 
 def values_at(model: Any, given: Mapping[str, Any]) -> list[Any]:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from eran_driver.loaders import limits
-from eran_driver.loaders.build import Tensor, activation
+from eran_driver.loaders.build import Tensor
 from eran_driver.loaders.formulas import Formula
 from eran_driver.loaders.limits import Unsupported
 from eran_driver.loaders.onnx import (
@@ -140,9 +140,7 @@ class Walk:
     def outputs(self, feeds: Mapping[str, tuple[Tensor, np.dtype[Any]]]) -> list[Tensor]:
         """The graph's outputs. Raises one `Unsupported` that lists every refused node."""
         for name, (x, kind) in feeds.items():
-            x.draft.name = name
-            x = x if kind.kind == "f" else integers.fitting(activation(x, "Round"), kind)
-            self._scope[name], self._context.types[x] = x, kind
+            self._scope[name] = integers.typed_input(self._context, name, x, kind)
         found = self._graph(self._model.graph, self._scope, {})
         tensors = []
         for entry, item in zip(self._model.graph.output, found, strict=True):
@@ -251,7 +249,8 @@ class Walk:
         known = [item for item in found if item is not None and item not in self._context.hidden]
         if len(known) < len(found):
             raise Hidden
-        return known
+        context = self._context
+        return [enumerated.settled(context, x) if isinstance(x, Cases) else x for x in known]
 
     def _operator(
         self,

@@ -5,6 +5,7 @@ Here those operations are only read, to learn which entry of the checkpoint goes
 """
 
 import dataclasses
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from math import prod
@@ -62,7 +63,8 @@ def read_saved_model(folder: Path, output: str | None) -> Frozen:
         raise Unsupported(
             f"its signatures are {', '.join(names) or 'none'}; export it with a serving_default"
         )
-    outputs = meta.signature_def[names[0] if len(names) == 1 else "serving_default"].outputs
+    signature = meta.signature_def[names[0] if len(names) == 1 else "serving_default"]
+    outputs = signature.outputs
     if output is not None:
         require_value(output, sorted(outputs))
     elif len(outputs) != 1:
@@ -72,8 +74,16 @@ def read_saved_model(folder: Path, output: str | None) -> Frozen:
         )
     nodes = flat.flatten(meta.graph_def)
     frozen = _to_output(nodes, flat.output_of(outputs[output or min(outputs)].name))
+    keys = sorted(signature.inputs, key=_counted)
+    ports = (nodes.get(flat.output_of(signature.inputs[key].name)[0]) for key in keys)
+    frozen = dataclasses.replace(frozen, inputs=[port for port in ports if port is not None])
     _require_untouched(frozen, nodes, flat.needed(nodes, _init_ops(meta)), "its init op")
     return _restored(frozen, nodes, meta.saver_def, folder / "variables" / "variables")
+
+
+def _counted(name: str) -> str:
+    """A signature keeps no order. This sorts names so that x_9 comes before x_10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name)
 
 
 def _init_ops(meta: Any) -> list[str]:
@@ -129,7 +139,11 @@ def _parse(path: Path, message: Any) -> Any:
 
 
 def _to_output(nodes: dict[str, Node], output: Output, *notes: str) -> Frozen:
-    return Frozen(flat.needed(nodes, [output[0]]), output, notes=notes)
+    steps = flat.needed(nodes, [output[0]])
+    used = {step.name for step in steps if step.op == "Placeholder"}
+    return Frozen(
+        steps, output, inputs=[nodes[name] for name in nodes if name in used], notes=notes
+    )
 
 
 def _to_chosen(nodes: dict[str, Node], output: str | None) -> Frozen:

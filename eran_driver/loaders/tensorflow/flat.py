@@ -1,6 +1,6 @@
 """A TensorFlow graph with its function calls expanded."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 from tensorflow.python.framework import op_def_registry
 
 from eran_driver.loaders import limits
-from eran_driver.loaders.build import Tap
 from eran_driver.loaders.limits import Unsupported
-from eran_driver.model import Runtime
 
 Output = tuple[str, int]
 """A node's name, and which of its results."""
+
+Runner = Callable[[Mapping[str, Any]], Sequence[Any]]
+"""From the placeholders' values to the output, followed by some other results."""
 
 VARIABLES = ("Variable", "VariableV2", "VarHandleOp")
 IDENTITIES = (
@@ -52,8 +53,10 @@ class Frozen:
     output: Output
     values: dict[str, NDArray[Any]] = field(default_factory=dict)
     """What the variables hold, by node."""
-    runtime: Callable[[Mapping[Output, Tap]], Runtime] | None = None
-    """Starts one that shows these results, if there is a better one than running `nodes`."""
+    inputs: Sequence[Node] = ()
+    """The placeholders that the file declares as inputs, in its order."""
+    runner: Callable[[Sequence[Output]], Runner] | None = None
+    """Starts one that gives these results too, if there is a better one than running `nodes`."""
     notes: tuple[str, ...] = ()
 
 

@@ -24,6 +24,8 @@ def _is_planar(node: Node) -> bool:
 
 
 def _image(node: Node, place: int = 0) -> Tensor:
+    if node.type(place).kind != "f":
+        raise Unsupported("it is not supported on integers")
     x = node.tensor(place)
     return x.moved(lambda index: np.moveaxis(index, 1, -1)) if _is_planar(node) else x
 

@@ -17,6 +17,7 @@ from eran_driver.loaders.limits import Unsupported
 Version = tuple[int, int]
 
 _MODELS = ("Sequential", "Functional", "Model")
+_RECURRENT = (keras.layers.RNN, keras.layers.Bidirectional)
 _ACTIVATIONS: dict[str, Version] = dict.fromkeys(
     """
     elu exponential hard_sigmoid leaky_relu linear log_softmax relu relu6 selu sigmoid silu softmax
@@ -59,7 +60,7 @@ class Part:
 
 def rebuild(entry: dict[str, Any], version: Version) -> Part:
     """The model of a stored config, without its weights."""
-    whole = _Builder(version).part(_decoded(entry), outermost=True)
+    whole = _Builder(version).part(decoded(entry), outermost=True)
     if not whole.layer.built:
         raise Unsupported("its input has no fixed shape; begin it with keras.Input(shape)")
     if (2, 2) <= version <= (2, 11):
@@ -75,19 +76,19 @@ def _raise_epsilons(part: Part) -> None:
         _raise_epsilons(inner)
 
 
-def _decoded(value: Any) -> Any:
+def decoded(value: Any) -> Any:
     """Without the wrappers that JSON needs for tuples and arrays."""
     if isinstance(value, list):
-        return [_decoded(part) for part in value]
+        return [decoded(part) for part in value]
     if not isinstance(value, dict):
         return value
     if value.get("class_name") == "__tuple__":
-        return tuple(_decoded(value.get("items", value.get("config"))))
+        return tuple(decoded(value.get("items", value.get("config"))))
     if value.get("class_name") in ("__numpy__", "__tensor__"):
         return np.array(value["config"]["value"], value["config"]["dtype"]).tolist()
     if value.get("type") == "ndarray":
         return value["value"]
-    return {key: _decoded(part) for key, part in value.items()}
+    return {key: decoded(part) for key, part in value.items()}
 
 
 class _Builder:
@@ -150,6 +151,8 @@ class _Builder:
         return maker(**settings)
 
     def _setting(self, key: str, value: Any) -> Any:
+        if key == "cells":
+            return [self.part(cell).layer for cell in value]
         if isinstance(value, dict) and key != "dtype" and value.get("class_name") != "function":
             return self.part(value).layer if "class_name" in value else value
         if not key.endswith("activation") or value is None:
@@ -231,7 +234,10 @@ def _functional(config: dict[str, Any], parts: list[Part]) -> Any:
             options = tensors((*next(_references(call)), {})[3])
             if options.pop("training", None):
                 raise Unsupported(f"the layer {name!r} is called with training=True; remove that")
-            results[name, number] = keras.tree.flatten(layers[name](tensors(call), **options))
+            given = tensors(call)
+            if isinstance(given, list) and isinstance(layers[name], _RECURRENT):
+                given, *options["initial_state"] = given  # Keras 2 counts these among the inputs.
+            results[name, number] = keras.tree.flatten(layers[name](given, **options))
         if len(later) == len(waiting):
             raise Unsupported(f"the layer {later[0][0]!r} reads a result that nothing makes")
         waiting = later

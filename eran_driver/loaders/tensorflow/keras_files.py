@@ -81,7 +81,7 @@ def read(path: Path, also: frozenset[str] = frozenset()) -> keras.Model:
             if refused := sorted(set(_foreign(stored.config, also))):
                 raise Unsupported(
                     f"unsupported layers or objects: {', '.join(refused)}. Code stored in a file "
-                    "is never run: replace Lambda and custom layers with standard ones"
+                    "is never run: replace them with standard layers, or export a SavedModel"
                 )
             with _bounded(sum(getattr(entry, "size", 0) or 0 for entry in stored.entries.values())):
                 if stored.version >= (3, 0):
@@ -122,7 +122,25 @@ def _open_h5(path: Path, stack: contextlib.ExitStack) -> _Contents:
     version, backend = _version(file.attrs.get("keras_version")), _text(file.attrs.get("backend"))
     if version < (3, 0) and backend == "theano":
         raise Unsupported("it was saved on Theano, whose convolutions differ from TensorFlow's")
-    return _Contents(json.loads(file.attrs["model_config"]), version, _entries(file))
+    config = json.loads(file.attrs["model_config"])
+    for name in _dropped_axes(keras2.decoded(config)) if version >= (3, 0) else ():
+        raise Unsupported(
+            f"Keras 3 forgets the axes of the layer {name!r} when it reads an .h5 file; "
+            "save the model as .keras"
+        )
+    return _Contents(config, version, _entries(file))
+
+
+def _dropped_axes(config: Any) -> Iterator[str]:
+    """The layers whose `axis` is not one number. Keras would put its default, the last axis."""
+    if isinstance(config, dict) and "axis" in config and "name" in config:
+        axis = config["axis"]
+        kept = isinstance(axis, int) or (isinstance(axis, list) and len(axis) == 1)
+        if not kept and axis not in ([], (), (-1,)):
+            yield config["name"]
+    if isinstance(config, dict | list):
+        for part in config.values() if isinstance(config, dict) else config:
+            yield from _dropped_axes(part)
 
 
 def _text(value: Any) -> str:

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from eran_driver.loaders import build
-from eran_driver.loaders.onnx import positions, shapes
+from eran_driver.loaders.limits import Unsupported
+from eran_driver.loaders.onnx import loops, positions, shapes
 from eran_driver.loaders.onnx.node import Fixed, Item, Node, Table
 from eran_driver.loaders.onnx.walk import run
 
@@ -74,6 +75,13 @@ def _select(node: Node) -> Item:
 @TABLE.add("NotEqual")
 def _unequal(node: Node) -> Item:
     return onnx(node, "Not", onnx(node, "Equal", *node.inputs))
+
+
+@TABLE.add("DivNoNan")
+def _guarded_quotient(node: Node) -> Item:
+    if not node.fixed(1).array.all():
+        raise Unsupported("it divides by zero")
+    return onnx(node, "Div", *node.inputs)
 
 
 @TABLE.add("FloorDiv")
@@ -172,8 +180,9 @@ def _cast(node: Node) -> Item:
     return onnx(node, "CastLike", *node.inputs, Fixed(np.empty(0, node.get("DstT"))))
 
 
-def _flipped(array: Any) -> Any:
-    return array.swapaxes(-1, -2)
+def _flipped(node: Node, place: int) -> Item:
+    *stack, rows, columns = range(len(node.shape(place)))
+    return onnx(node, "Transpose", node.item(place), perm=[*stack, columns, rows])
 
 
 @TABLE.add("MatMul", "transpose_a transpose_b a_is_sparse b_is_sparse")
@@ -181,7 +190,7 @@ def _flipped(array: Any) -> Any:
 def _matmul(node: Node) -> Item:
     flags = ("transpose_a", "transpose_b") if node.operator == "MatMul" else ("adj_x", "adj_y")
     factors = [
-        node.item(place).moved(_flipped) if node.get(flag) else node.item(place)
+        _flipped(node, place) if node.get(flag) else node.item(place)
         for place, flag in enumerate(flags)
     ]
     return onnx(node, "MatMul", *factors)
@@ -248,8 +257,7 @@ def _pack(node: Node) -> Item:
 
 @TABLE.add("Unpack", "num axis")
 def _unpack(node: Node) -> list[Item]:
-    x = node.item().moved(lambda array: np.moveaxis(array, node.axis(), 0))
-    return [onnx(node, "Gather", x, _fixed(place), axis=0) for place in range(x.shape[0])]
+    return loops.unstacked(node, 0, node.axis())
 
 
 @TABLE.add("Split SplitV", "num_split")

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any
 
@@ -11,7 +11,9 @@ import tensorflow as tf
 
 from eran_driver.loaders import build, limits
 from eran_driver.loaders.choices import Choices
+from eran_driver.loaders.feeds import fitted_feeds, integer_places, real_type, start
 from eran_driver.loaders.limits import Unsupported
+from eran_driver.loaders.onnx.integers import typed_input
 from eran_driver.loaders.onnx.loops import VARYING_COUNT
 from eran_driver.loaders.onnx.node import Context, Fixed, Item, Node
 from eran_driver.loaders.tensorflow import flat, fusions, images, lists, operators, runtime
@@ -19,53 +21,79 @@ from eran_driver.model import Model
 
 OPERATIONS = operators.TABLE | images.TABLE | lists.TABLE
 _LOOPS, _BRANCHES = ("While", "StatelessWhile"), ("If", "StatelessIf")
+_INPUT_TYPES = (tf.float32, tf.float64, tf.bool, tf.uint8, tf.int8, tf.int16, tf.int32, tf.int64)
 _MALFORMED = (ValueError, LookupError, TypeError, ArithmeticError)
 """How numpy and Python answer shapes, axes and attributes that make no sense."""
 
 
 def translate(frozen: flat.Frozen, choices: Choices) -> Model:
-    feed, stated = _input(frozen)
-    shape, notes = choices.fitted(stated, feed.name)
-    x = build.start(shape)
-    x.draft.names[0] = feed.name
-    dtype = np.dtype(_decoded(feed.attributes["dtype"]))
-    walk = _Walk(frozen, Context(x, dtype, operators.OPSET, 1))
+    ports = _inputs(frozen, choices.input_size)
+    if frozen.runner:  # Keras has been traced with the chosen shape.
+        choices = Choices()
+    names, kinds = [port.name for port in ports], list(map(_type, ports))
+    feeds, _, notes = fitted_feeds(names, kinds, list(map(_stated_shape, ports)), choices)
+    x, parts = start(feeds)
+    context = Context(x, real_type(feeds), operators.OPSET, 1)
+    given = {
+        feed.name: typed_input(context, feed.name, part, feed.dtype)
+        for feed, part in zip(feeds, parts, strict=True)
+    }
+    walk = _Walk(frozen, context, given)
     output = walk.output()
     # The values inside a function cannot be fetched from the graph that calls it.
     values = {
-        key: value
-        for key, value in walk.tensors.items()
-        if not frozen.runtime or "//" not in key[0]
+        key: value for key, value in walk.tensors.items() if not frozen.runner or "//" not in key[0]
     }
     with limits.concerning(f"its output {frozen.output[0]!r}"):
         model, taps = build.finish_with_taps(output, values)
     frozen = dataclasses.replace(frozen, nodes=walk.unrolled)
-    run = frozen.runtime(taps) if frozen.runtime else runtime.start(frozen, feed, shape, taps)
-    return dataclasses.replace(model, runtime=run, notes=(*notes, *frozen.notes))
+    indexed = any(getattr(node, "name", None) == "Within" for node in model.nodes)
+    return dataclasses.replace(
+        model,
+        runtime=runtime.start(frozen, feeds, taps, indexed=indexed),
+        notes=(*notes, *frozen.notes),
+        integer_inputs=integer_places(feeds),
+    )
 
 
-def _input(frozen: flat.Frozen) -> tuple[flat.Node, list[int] | None]:
-    """The one placeholder and its shape, if it states one, with 0 for each open axis."""
-    feeds = [n for n in frozen.nodes if n.op == "Placeholder" and n.name not in frozen.values]
-    if len(feeds) != 1:
+def _inputs(frozen: flat.Frozen, size: int | None) -> Sequence[flat.Node]:
+    """Where only one input is read, the others count only if the data has room for them."""
+    used = {n.name for n in frozen.nodes if n.op == "Placeholder"} - frozen.values.keys()
+    declared = [port for port in frozen.inputs if port.op == "Placeholder"]
+    unfed = used - {port.name for port in declared}
+    switches = [p.name for p in declared if p.name in used and not p.attributes["shape"].shape.dim]
+    if unfed or not used or (len(used) > 1 and switches):
+        names = ", ".join(map(repr, sorted(unfed or switches)[:8]))
         raise Unsupported(
-            f"its output {frozen.output[0]!r} depends on {len(feeds)} inputs "
-            f"({', '.join(repr(feed.name) for feed in feeds[:8]) or 'none'}); "
-            "export the graph for inference, with one input and without its loss or optimiser"
+            f"its output {frozen.output[0]!r} depends on "
+            + (f"placeholders that are no shaped inputs ({names})" if used else "no input")
+            + "; export the graph for inference, without its loss, optimiser or dropout rate"
         )
-    (feed,) = feeds
-    if getattr(feed.attributes.get("dtype"), "type", None) not in (tf.float32, tf.float64):
-        raise Unsupported(f"its input {feed.name!r} must have the type float32 or float64")
-    shape = feed.attributes["shape"].shape
+    axes = (port.attributes["shape"].shape.dim for port in declared)
+    total = sum(prod(max(axis.size, 1) for axis in each) for each in axes)
+    return declared if len(used) > 1 or total == size else [p for p in declared if p.name in used]
+
+
+def _type(port: flat.Node) -> np.dtype[Any]:
+    number = getattr(port.attributes.get("dtype"), "type", None)
+    kind = next((kind for kind in _INPUT_TYPES if kind.as_datatype_enum == number), None)
+    if kind is None:
+        raise Unsupported(f"its input {port.name!r} must be float32, float64 or an integer")
+    return np.dtype(kind.as_numpy_dtype)
+
+
+def _stated_shape(port: flat.Node) -> list[int] | None:
+    """With 0 for each open axis."""
+    shape = port.attributes["shape"].shape
     if any(axis.size == 0 for axis in shape.dim):
-        raise Unsupported(f"its input {feed.name!r} is empty")
+        raise Unsupported(f"its input {port.name!r} is empty")
     # Before TensorFlow 1.2, a placeholder of unknown shape was saved as one without axes.
-    return feed, [max(axis.size, 0) for axis in shape.dim] or None
+    return [max(axis.size, 0) for axis in shape.dim] or None
 
 
 class _Walk:
-    def __init__(self, frozen: flat.Frozen, context: Context) -> None:
-        self._frozen, self._context = frozen, context
+    def __init__(self, frozen: flat.Frozen, context: Context, inputs: Mapping[str, Item]) -> None:
+        self._frozen, self._context, self._inputs = frozen, context, inputs
         self._nodes: dict[str, flat.Node] = {}
         self._items: dict[flat.Output, Item] = {}
         self._skipped: set[str] = set()
@@ -159,7 +187,7 @@ class _Walk:
         if node.op == "Const":
             return [self._constant(node.attributes["value"].tensor)]
         if node.op in ("Placeholder", "NoOp"):
-            return [self._context.input] if node.op == "Placeholder" else []
+            return [self._inputs[node.name]] if node.op == "Placeholder" else []
         if node.op in OPERATIONS:
             _refuse_unread_attributes(node)
         elif node.op not in (*flat.IDENTITIES, *_LOOPS, *_BRANCHES, "(output)"):
