@@ -153,16 +153,16 @@ def test_a_dilated_convolution_is_one_layer(frozen):
 
 def test_every_unsupported_node_is_listed_at_once(frozen):
     def function(x):
-        parts = [tf.sin(tf.cos(x, "a"), "b"), tf.multiply(x, x + 1, "c"), tf.cast(x, tf.half, "d")]
+        parts = [tf.math.lgamma(tf.math.digamma(x, "a"), "b"), tf.cast(x, tf.half, "d")]
         parts += [
             batch_norm(x, is_training=True, name="e"),
             tf.gather(x, [0], batch_dims=1, axis=1),
         ]
         return tf.add_n([tf.reduce_sum(tf.cast(part, tf.float32)) for part in parts])
 
-    with pytest.raises(InputError, match=r"net\.pb: 6 node") as raised:
+    with pytest.raises(InputError, match=r"net\.pb: 5 node") as raised:
         frozen(function)
-    for part in ["Cos 'a'", "Sin 'b'", "Mul 'c'", "Cast 'd'", "training mode", "'batch_dims'"]:
+    for part in ["Digamma 'a'", "Lgamma 'b'", "Cast 'd'", "training mode", "'batch_dims'"]:
         assert part in str(raised.value)
 
 

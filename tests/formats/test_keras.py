@@ -180,9 +180,9 @@ def test_code_in_a_file_is_refused_by_name_and_never_run(tmp_path, name):
         layers.Lambda(lambda x: x, name="a"),
         layers.Lambda(marking, arguments={"path": str(mark)}),
     )
-    chain(keras.Sequential(code), layers.LayerNormalization()).save(tmp_path / name)
+    chain(keras.Sequential(code), layers.RandomCrop(2, 2)).save(tmp_path / name)
     mark.unlink()
-    with pytest.raises(InputError, match=r"Lambda \('a'\), Lambda .*, LayerNormalization"):
+    with pytest.raises(InputError, match=r"Lambda \('a'\), Lambda .*, RandomCrop"):
         load(tmp_path / name)
     assert not mark.exists()
 

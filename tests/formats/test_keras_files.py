@@ -67,6 +67,7 @@ def edited(source, path, old="", new="", **attributes):
         ("2.22_nested.h5", {"old": "hard_sigmoid", "new": "hard_swish"}, "'hard_swish' is not"),
         ("2.22_nested.h5", {"old": "0, {}]", "new": '0, {"training": true}]'}, "training=True"),
         ("2.22_images.h5", {"old": '"filters": 3', "new": '"filters": 5'}, "Separable.*not fit"),
+        ("2.22_first_state.h5", {"old": 'major": false', "new": 'major": true'}, "time_major"),
         ("2.22_images.h5", {"old": '"size"', "new": '"odd": 1, "size"'}, "UpSampling2D .*odd"),
     ],
 )

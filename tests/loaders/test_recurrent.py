@@ -200,3 +200,9 @@ def test_a_scan_along_any_axis_in_either_direction():
     how |= {"scan_output_axes": [1, 0], "scan_output_directions": [0, 1], "num_scan_inputs": 2}
     scanned = body(g, tensors(state=each, row=each, column=each), step)
     agrees(g.model(*g.Scan(g.random(STEPS), "x", "x", body=scanned, outputs=3, **how)))
+
+
+def test_a_split_into_a_sequence_may_drop_its_axis():
+    g = Graph([WIDTH, STEPS])
+    rows = g.SplitToSequence(g.Relu("x"), axis=1, keepdims=0)
+    agrees(g.model(g.Mul(g.SequenceAt(rows, -1), g.random(WIDTH))))

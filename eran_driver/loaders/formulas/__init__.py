@@ -16,7 +16,7 @@ from eran_driver.loaders.build import Constant, Rounded, Tensor, rounding
 from eran_driver.loaders.build.elementwise import shape_of
 from eran_driver.loaders.build.tensor import Draft
 from eran_driver.loaders.formulas.algebra import Formula, Operand
-from eran_driver.loaders.formulas.composites import History, composite
+from eran_driver.loaders.formulas.composites import History, are_moments, composite
 from eran_driver.loaders.formulas.drift import outer_gains, spelling
 from eran_driver.loaders.formulas.forms import Match, recognise
 from eran_driver.loaders.formulas.rectifiers import leaky
@@ -118,6 +118,10 @@ class Formulas:
         kept = found.reshape(*(1 if axis in axes else n for axis, n in enumerate(x.shape)))
         self._history.record(kept, kind, x, axes)
         return found
+
+    def are_moments(self, x: Tensor, axes: tuple[int, ...], mean: Tensor, variance: Tensor) -> bool:
+        """Whether these vectors were computed as the mean and variance of x over the axes."""
+        return are_moments(self._history, x, axes, mean, variance)
 
     def softmax(self, x: Tensor | Formula, axis: int, *, log: bool = False) -> Tensor:
         """Its operand may have been masked."""

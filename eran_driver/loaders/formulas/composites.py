@@ -253,5 +253,21 @@ def _variance(history: History, value: Any) -> tuple[Tensor, tuple[int, ...]] | 
     return (x or y, axes) if over == axes and _is_same(history, whole, y) else None
 
 
+def are_moments(
+    history: History, x: Tensor, axes: tuple[int, ...], mean: Tensor, variance: Tensor
+) -> bool:
+    """The variance is spelt as the sum of the squares of x - mean, divided by their number."""
+    kept = [1 if axis in axes else length for axis, length in enumerate(x.shape)]
+    total, count = history.parts(variance, "Div") or (None, None)
+    if not isinstance(total, Tensor) or not _is(count, x.size // mean.size):
+        return False
+    whole, over = history.parts(mean.reshape(*kept), "Mean") or (None, None)
+    squares, summed = history.parts(total.reshape(*kept), "Sum") or (None, None)
+    base = _squared(history, squares)
+    if base is None or not over == summed == axes or squares.shape != x.shape:
+        return False
+    return _is_same(history, whole, x) and _is_same(history, _centred(history, base, axes), x)
+
+
 def _is_same(history: History, a: Any, b: Tensor) -> bool:
     return isinstance(a, Tensor) and a.shape == b.shape and history.same(a, b)

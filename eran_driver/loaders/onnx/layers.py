@@ -93,15 +93,21 @@ def _batch_norm(node: Node) -> Item:
     old = node.context.opset < 7 and not node.get("is_test", 0)
     if node.get("training_mode", 0) or node.outputs > 1 or old:
         raise Unsupported("it is in training mode; export the model in evaluation mode")
-    x = node.tensor()
+    x, epsilon = node.tensor(), node.get("epsilon", 1e-5)
 
     def per_channel(place: int) -> Rounded:
         return node.weights(place).moved(
             lambda values: values.reshape(values.shape + (1,) * (x.ndim - 1 - values.ndim))
         )
 
+    axes = (0, *range(2, x.ndim))
+    if node.varies(3) and node.varies(4):  # As tf2onnx writes Keras 2's layer normalisation.
+        if not node.context.formulas.are_moments(x, axes, node.tensor(3), node.tensor(4)):
+            raise Unsupported("its statistics are neither constant nor those of its input")
+        scaled = build.multiply(build.normalise(x, axes, epsilon), per_channel(1))
+        return build.add(scaled, per_channel(2))
     scale, shift, mean, variance = map(per_channel, range(1, 5))
-    return build.batch_norm(x, scale, shift, mean, variance, node.get("epsilon", 1e-5))
+    return build.batch_norm(x, scale, shift, mean, variance, epsilon)
 
 
 @TABLE.add(
