@@ -34,10 +34,10 @@ _NOISE = 2.0**-22
 """or this share of its own size or first gap, where float32 blurs what is reached."""
 _ATTACKS = 3
 """An attack stops at its first success, so it is asked so many times to beat its best."""
-_FIRST_SHARE, _LAST_SHARE = 1 / 8, 3 / 4
-"""The part of a gap that a proof would leave. It doubles whenever a query runs out of time."""
+_FIRST_SHARE, _LAST_SHARE = 1 / 8, 63 / 64
+"""The part of a gap that a proof would leave. Each failure halves what the next would gain."""
 _FIRST_SECONDS = 0.25
-"""A query's time doubles then too, so all the ends advance before any takes long."""
+"""It doubles whenever a query runs out of it, so all the ends advance before any takes long."""
 
 
 def output_ranges(
@@ -182,7 +182,9 @@ class _Narrowing:
         elif result.verdict == "unknown" and (end.share == _LAST_SHARE or not settings.complete):
             return False
         if result.verdict == "unknown":
-            end.share = min(2 * end.share, _LAST_SHARE)
+            end.share = min((1 + end.share) / 2, _LAST_SHARE)
+        elif end.share > _FIRST_SHARE:
+            end.share = max(2 * end.share - 1, _FIRST_SHARE)
         return True
 
     def _ask(self, end: _End, short: float, settings: Settings, seconds: float) -> Result:
