@@ -61,7 +61,7 @@ def vertices(lower, upper, matrix, ranges):
     rows = exact(np.vstack([np.eye(size), matrix]))
     ends = np.vstack([np.c_[lower, upper], ranges]).tolist()
     faces = [(row, mpq(e)) for row, two in zip(rows, ends, strict=True) for e in {*two} - _FAR]
-    solved = (_solve(chosen) for chosen in itertools.combinations(faces, size))
+    solved = (solve(chosen) for chosen in itertools.combinations(faces, size))
     return [
         np.array(point)
         for point in {point for point in solved if point is not None}
@@ -72,7 +72,8 @@ def vertices(lower, upper, matrix, ranges):
 _FAR = {np.inf, -np.inf}
 
 
-def _solve(faces):
+def solve(faces):
+    """The one point on all the planes (row, end), or None."""
     table = [[*row, end] for row, end in faces]
     for k in range(len(table)):
         pivot = next((r for r in range(k, len(table)) if table[r][k]), None)

@@ -3,6 +3,7 @@
 #include "search/inputs.h"
 
 #include "search/influence.h"
+#include "search/jumps.h"
 #include "support/parallel.h"
 
 #include <stdlib.h>
@@ -29,6 +30,7 @@ typedef struct {
     el_branch *branch;
     bool swarms, halves;
     el_split splits[2];
+    el_jumps jumps;
 } plan;
 
 /* Leaves p->branch NULL if it is closed. Otherwise `points` gets two guesses at a counterexample.
@@ -49,8 +51,12 @@ static el_status examine(const task *t, seat *at, el_branch *branch, double *poi
         points[size + i] = el_itv_is_bounded(box.coordinates[i])
                                ? el_itv_middle(box.coordinates[i])
                                : el_itv_clamp(box.coordinates[i], 0);
+    p->jumps = el_find_jumps(&t->layout, branch, left.analysis);
     p->swarms = ((el_box_header *)branch->state)->count ||
-                el_suits_swarm(&t->layout, branch, left.analysis);
+                (!p->jumps.any && el_suits_swarm(&t->layout, branch, left.analysis));
+    /* Values that no point gives together are found out only once the box is small all round. */
+    if (p->jumps.held)
+        left.analysis = NULL;
     return p->swarms ? EL_OK
                      : el_choose_coordinate(problem->region, box.coordinates, left, at->scores,
                                             p->splits, &p->halves);
@@ -105,6 +111,8 @@ static el_status bound(void *context, size_t worker, size_t count, el_branch *co
             status = check_points(t, at, at->points + 2 * k * size);
         if (status == EL_OK && plans[k].swarms)
             status = el_hand_over(&t->layout, &at->examiner, branch, t->until, made);
+        else if (status == EL_OK && plans[k].jumps.splits)
+            status = el_split_at_jump(&t->layout, plans[k].jumps, branch, made);
         else if (status == EL_OK && plans[k].halves)
             status = halve(t, &plans[k], made);
     }
