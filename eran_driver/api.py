@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
+from typing import TypeVarTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,6 +34,7 @@ from eran_driver.verify.result import Result
 from eran_driver.verify.robustness import Neighbourhoods, verify_samples
 from eran_driver.verify.schedule import Results
 from eran_driver.verify.settings import Settings
+from eran_driver.verify.workers import heartbeat
 
 Condition = tuple[ArrayLike, float]
 """(row, offset) stands for row . outputs + offset > 0."""
@@ -41,6 +43,7 @@ Progress = Callable[[int, int], object]
 Exact = float | Fraction | str
 """A float stands for its own value, and a text such as "2/255" for what it says."""
 
+_Ts = TypeVarTuple("_Ts")
 _DEFAULTS = Settings()
 
 
@@ -126,22 +129,37 @@ class Network:
         upper: ArrayLike,
         wanted: int | Sequence[Sequence[Condition]],
         settings: Settings = _DEFAULTS,
+        *,
+        progress: Progress | None = None,
     ) -> Result:
         """Proves on a box that class `wanted` wins, or that each clause has a true condition."""
         box = self._box(lower, upper)
         if isinstance(wanted, int | np.integer):
-            return regions.verify_class(self._model, box, int(wanted), settings)
+            return _alone(progress, regions.verify_class, self._model, box, int(wanted), settings)
         claim = conditions(wanted, self.outputs)
-        return regions.verify_case(self._model, Case(box, claim), settings)
+        return _alone(progress, regions.verify_case, self._model, Case(box, claim), settings)
 
     @default_environment()
-    def verify_vnnlib(self, path: str | os.PathLike[str], settings: Settings = _DEFAULTS) -> Result:
+    def verify_vnnlib(
+        self,
+        path: str | os.PathLike[str],
+        settings: Settings = _DEFAULTS,
+        *,
+        progress: Progress | None = None,
+    ) -> Result:
         """`verified` is VNN-COMP's unsat, and `unsafe` its sat."""
         from eran_driver.compose.query import read_query
 
         started = time.monotonic()
         model, asked = read_query(os.fspath(path), self._model)
-        return regions.verify_specification(model, asked, settings, time.monotonic() - started)
+        return _alone(
+            progress,
+            regions.verify_specification,
+            model,
+            asked,
+            settings,
+            time.monotonic() - started,
+        )
 
     @default_environment()
     def verify_samples(
@@ -370,12 +388,27 @@ def _asking(
 def _gathered(results: Results, total: int, progress: Progress | None) -> list[Result]:
     """An exception in the callback stops the work."""
     found: list[Result] = []
-    with contextlib.closing(results):
-        for result in results:
-            found.append(result)
-            if progress is not None:
-                progress(len(found), total)
+
+    def report() -> None:
+        if progress is not None:
+            progress(len(found), total)
+
+    earlier = heartbeat.set(progress and report)
+    try:
+        with contextlib.closing(results):
+            for result in results:
+                found.append(result)
+                report()
+    finally:
+        heartbeat.reset(earlier)
     return found
+
+
+def _alone(progress: Progress | None, query: Callable[[*_Ts], Result], *arguments: *_Ts) -> Result:
+    def results() -> Results:
+        yield query(*arguments)
+
+    return _gathered(results(), 1, progress)[0]
 
 
 def _exact(value: object, name: str) -> Fraction:

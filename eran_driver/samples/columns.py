@@ -83,7 +83,7 @@ def columns_of(head: list[Line], path: str, unlabelled: int | None = None) -> Co
     labelled = named is not None or len(texts) > 1
     if not indices and 0 in texts and named != 0 and labelled and len({*body[0]}) == len(body[0]):
         indices = 1
-    if named is None and width - indices == unlabelled:
+    if named is None and unlabelled is not None and indices < width <= indices + unlabelled:
         label = None
     elif width - indices < 2:
         raise InputError(

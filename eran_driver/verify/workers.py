@@ -6,7 +6,8 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Generator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextvars import ContextVar
 from typing import TypeVar
 
 from elina_ext.core import Stop
@@ -15,6 +16,10 @@ T = TypeVar("T")
 
 CHUNK_SECONDS = 0.06
 """CPU time: enough to hide Python's share of a chunk, while results still arrive steadily."""
+HEARTBEAT_SECONDS = 1.0
+
+heartbeat: ContextVar[Callable[[], object] | None] = ContextVar("heartbeat", default=None)
+"""The waiting thread calls it so often. An exception in it stops the work."""
 
 
 class Run:
@@ -62,6 +67,8 @@ def in_chunks(
                 size = min(size, math.ceil(len(items) / workers))
                 pending.append(pool.submit(timed, items[:size]))
                 items = items[size:]
+            while (beat := heartbeat.get()) and wait([pending[0]], HEARTBEAT_SECONDS).not_done:
+                beat()
             done, each = pending.popleft().result()
             size = max(1, min(int(CHUNK_SECONDS / max(each, 1e-9)), 8 * size, largest))
             yield done

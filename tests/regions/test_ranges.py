@@ -46,7 +46,8 @@ def test_a_batch_has_the_bounds_of_its_boxes_and_reports_progress():
     found = network.bounds(lower, lower + 1, rows, progress=lambda *counts: seen.append(counts))
 
     alone = [network.bounds(low, low + 1, own).upper for low, own in zip(lower, rows, strict=True)]
-    assert np.array_equal(found.upper, alone) and seen == [(n, 5) for n in range(1, 6)]
+    assert np.array_equal(found.upper, alone)
+    assert {*seen} - {(0, 5)} == {(n, 5) for n in range(1, 6)}
     assert network.bounds(lower[:1], lower[:1]).lower.shape == (1, 3)
     assert network.bounds(lower[:0], lower[:0], ROWS[:2]).lower.shape == (0, 2)
     for wrong in (rows[:4], rows[..., :2]):
@@ -56,12 +57,29 @@ def test_a_batch_has_the_bounds_of_its_boxes_and_reports_progress():
 
 def test_a_progress_callback_can_stop_the_work():
     def stop(done, total):
-        raise KeyboardInterrupt(done, total)
+        if done:
+            raise KeyboardInterrupt(done, total)
 
     network = eran_driver.load(random_network(1, (2, 10, 3)))
     for call, more in ((network.verify_samples, [0.1]), (network.certified_radius, [])):
         with pytest.raises(KeyboardInterrupt, match="1, 3"):
             call(np.zeros((3, 2)), [0, 1, 2], *more, progress=stop)
+
+
+def test_progress_is_reported_within_one_long_query(monkeypatch):
+    monkeypatch.setattr("eran_driver.verify.workers.HEARTBEAT_SECONDS", 0.01)
+    network, seen = eran_driver.load(random_network(0, (30, 60, 60, 1), "Relu")), []
+    box, settings = (-np.ones(30), np.ones(30)), Settings(complete=True, timeout=600)
+
+    def stop(*counts):
+        seen.append(counts)
+        if len(seen) == 3:
+            raise TimeoutError
+
+    with pytest.raises(TimeoutError):
+        network.bounds(*box, settings=settings, progress=stop)
+    network.verify(*box, [[([1], 1e6)]], progress=lambda *counts: seen.append(counts))
+    assert seen[:3] == [(0, 1)] * 3 and seen[-1] == (1, 1)
 
 
 def test_the_command_reports_what_it_reached_when_the_time_runs_out(eran):
