@@ -1,16 +1,12 @@
-/* A C program that uses every call of elina_ext.h on random graphs, for the sanitizers to watch.
+/* A C program that uses every call of the engine on random graphs, for the sanitizers to watch.
  * Usage: client [ROUNDS]. It prints the first check that fails, and exits 1. */
-#include "elina_ext.h"
+#include "client.h"
 
 #include <fenv.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define CHECK(claim) ((claim) ? (void)0 : fail(__LINE__, #claim))
-#define OK(call) CHECK((call) == EL_OK)
-#define COUNT(array) (sizeof(array) / sizeof *(array))
 
 enum { OUTPUTS = 3, ROWS = 4, QUERIES = 3, MOST_HELD = 4096 };
 
@@ -20,20 +16,19 @@ static void *held[MOST_HELD];
 static el_region *regions[MOST_HELD];
 static size_t held_count, region_count;
 
-static void fail(int line, const char *claim)
+void fail(const char *file, int line, const char *claim)
 {
-    fprintf(stderr, "round %u, line %d: %s\n", round_number, line, claim);
+    fprintf(stderr, "round %u, %s:%d: %s\n", round_number, file, line, claim);
     exit(1);
 }
 
-static size_t below(size_t end)
+size_t below(size_t end)
 {
     state = state * 6364136223846793005u + 1442695040888963407u;
     return (size_t)(state >> 33) % end;
 }
 
-/* Memory of exactly this size, so that any overrun shows. It lasts until the end of the round. */
-static void *hold(size_t bytes)
+void *hold(size_t bytes)
 {
     CHECK(held_count < MOST_HELD);
     void *memory = held[held_count++] = malloc(bytes ? bytes : 1);
@@ -41,7 +36,7 @@ static void *hold(size_t bytes)
     return memory;
 }
 
-static double *numbers(size_t count, double scale)
+double *numbers(size_t count, double scale)
 {
     double *values = hold(count * sizeof *values);
     for (size_t i = 0; i < count; i++)
@@ -49,7 +44,7 @@ static double *numbers(size_t count, double scale)
     return values;
 }
 
-static size_t volume(el_grid grid)
+size_t volume(el_grid grid)
 {
     return grid.height * grid.width * grid.channels;
 }
@@ -110,6 +105,8 @@ static void add_pattern(el_network *network, el_grid grid, bool max, double scal
     OK(max ? el_network_add_max(network, source, grid, starts, columns)
            : el_network_add_sparse(network, source, grid, starts, columns, weights,
                                    random_affine(size)));
+    if (!max)
+        OK(el_network_set_tails(network, numbers(starts[size], 1e-20 * scale), NULL));
 }
 
 static void add_activation(el_network *network)
@@ -168,15 +165,15 @@ static el_grid add_layer(el_network *network, el_grid grid, double scale)
     return grid;
 }
 
-/* A region round a point. It lasts until the end of the round. */
-typedef struct {
-    double *point;
-    el_region *region;
-} box;
-
-static box random_box(size_t size, double radius)
+void hold_region(el_region *region)
 {
-    box made = {numbers(size, 1), NULL};
+    regions[region_count++] = region;
+}
+
+static box random_box(el_grid grid, double radius)
+{
+    size_t size = volume(grid);
+    box made = {numbers(size, 1), NULL, NULL};
     double *lower = numbers(size, radius), *upper = numbers(size, radius);
     for (size_t i = 0; i < size; i++) {
         lower[i] = made.point[i] - fabs(lower[i]);
@@ -187,17 +184,20 @@ static box random_box(size_t size, double radius)
                 : el_region_new_zonotope(size, symbols, made.point,
                                          numbers(size * symbols, radius / 2), numbers(size, 0),
                                          &made.region));
-    regions[region_count++] = made.region;
+    hold_region(made.region);
     return made;
 }
 
-static void question_region(const el_region *whole)
+static void question_region(box in)
 {
+    const el_region *whole = in.region;
     size_t size = el_region_dimension(whole), inputs = el_region_inputs(whole);
     double *lower = numbers(size, 0), *upper = numbers(size, 0), *point = numbers(size, 3);
     double *placed = numbers(inputs, 0), *least = numbers(inputs, 0), *most = numbers(inputs, 0);
     OK(el_region_coordinates(whole, lower, upper));
+    OK(el_region_maximise(whole, 1, numbers(size, 1)));
     OK(el_region_project(whole, 1, point));
+    point = in.inside ? in.inside : point;
     OK(el_region_place(whole, 1, point, placed));
     OK(el_region_chain(whole, 1, point, numbers(inputs, 1), numbers(size, 0)));
     OK(el_region_new_part(whole, point, upper, &regions[region_count]));
@@ -268,7 +268,7 @@ static void bound_on_threads(const el_network *network, el_options options, size
     size_t size = count * ROWS;
     const el_region **each = hold(count * sizeof *each);
     for (size_t q = 0; q < count; q++)
-        each[q] = random_box(el_network_node_size(network, 0), 0.05).region;
+        each[q] = random_box((el_grid){1, 1, el_network_node_size(network, 0)}, 0.05).region;
     double *found[2], *offsets;
     el_queries queries = {count, each, random_property(count, &offsets)};
     for (size_t i = 0; i < 2; i++) {
@@ -387,7 +387,7 @@ static void refuse_and_stop(el_network *network, el_options options, box in)
 }
 
 /* A graph that grows under its analysis. Returns the branches of its searches. */
-static size_t random_round(el_options options)
+static size_t random_round(el_options options, box (*random_region)(el_grid, double))
 {
     static const double scales[] = {1, 1, 1, 1, 1, 1e-30, 1e25, 1e160}, radii[] = {0, 0.02, 0.3, 1};
     double scale = scales[below(COUNT(scales))];
@@ -396,12 +396,12 @@ static size_t random_round(el_options options)
         grid.height += below(6);
         grid.width += below(6);
     }
-    box in = random_box(volume(grid), radii[below(COUNT(radii))]);
+    box in = random_region(grid, radii[below(COUNT(radii))]);
     el_network *network;
     el_analysis *analysis;
     OK(el_network_new(grid, &network));
     OK(el_analysis_new(network, &options, in.region, &analysis));
-    question_region(in.region);
+    question_region(in);
     for (size_t layers = 1 + below(4); layers > 0; layers--) {
         grid = add_layer(network, grid, scale);
         question_last_node(network, analysis, in, scale <= 1);
@@ -448,7 +448,8 @@ static size_t hard_round(el_options options, size_t inputs)
         OK(el_network_add_activation(network, last_node(network), "Relu", NULL, 0));
     }
     add_dense(network, OUTPUTS, 1);
-    size_t branches = search(network, options, random_box(inputs, 1), 0.5, EL_SEARCH_BRANCH);
+    box in = random_box((el_grid){1, 1, inputs}, 1);
+    size_t branches = search(network, options, in, 0.5, EL_SEARCH_BRANCH);
     el_network_free(network);
     return branches;
 }
@@ -470,7 +471,8 @@ int main(int argc, char **argv)
         options.float32_runtime = !below(4);
         options.threads = below(4);
         fesetround(mode);
-        branches += random_round(options);
+        branches += random_round(options, random_box);
+        branches += random_round(options, below(3) ? random_images : random_shape);
         options.threads = 3;
         if (round_number < kernels)
             wide_round(options);

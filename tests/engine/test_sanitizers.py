@@ -9,7 +9,7 @@ from pathlib import Path
 
 from elina_ext import _build
 
-CLIENT = Path(__file__).with_name("client.c")
+CLIENT = sorted(Path(__file__).parent.glob("client*.c"))
 SANITIZE = ["-O1", "-g1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 
@@ -20,10 +20,12 @@ def run(*command, cwd):
 
 
 def test_the_client_uses_every_exported_call():
-    header = (_build.PACKAGE / "include" / "elina_ext.h").read_text(encoding="utf-8")
+    paths = (_build.PACKAGE / "include" / name for name in ("elina_ext.h", "elina_ext_images.h"))
+    header = "".join(path.read_text(encoding="utf-8") for path in paths)
+    client = "".join(path.read_text(encoding="utf-8") for path in CLIENT)
     calls = re.compile(r"\bel_\w+(?=\()")
 
-    assert set(calls.findall(header)) == set(calls.findall(CLIENT.read_text(encoding="utf-8")))
+    assert set(calls.findall(header)) == set(calls.findall(client))
 
 
 def test_the_engine_runs_clean_under_the_sanitizers(tmp_path):
@@ -34,7 +36,7 @@ def test_the_engine_runs_clean_under_the_sanitizers(tmp_path):
         run(*compiler, *includes, "-c", source, "-o", f"{number}.o", cwd=tmp_path)
         return f"{number}.o"
 
-    sources = [CLIENT, *_build.SOURCES]
+    sources = [*CLIENT, *_build.SOURCES]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = list(pool.map(compile_one, range(len(sources)), sources))
     run(*compiler, *objects, "-lm", "-o", "client", cwd=tmp_path)
