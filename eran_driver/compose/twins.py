@@ -6,6 +6,7 @@ plus a `Capped` rest. That holds for any two neurons, so a poor pairing only cos
 """
 
 import dataclasses
+import functools
 import itertools
 import math
 from collections import defaultdict
@@ -26,8 +27,10 @@ _STEEPEST = {"Relu": 1.0, "Tanh": 1.0, "Sigmoid": 0.25, "LeakyRelu": 1.0, "Elu":
 _FLUSHED = 2.0**-123
 """A runtime's two ReLUs are exact, but that each may flush its input or its result."""
 _PROBES = 16
-_NEAR = 0.25
-"""Twins differ at the probes by less than this share of their own spread."""
+ALIKE, RELATED = 0.2, 0.8
+"""How far apart twins may be at the probes, where unrelated nodes are 1 apart. Rounded weights stay
+within the first. One network on two inputs comes to 0.71 if half of those are tied, but there
+chance pairs some nodes too, whose own bounds then suffer."""
 _MOST_COMPARED = 2048
 """Within one node every two neurons are compared, up to this size,"""
 _TRIED = 16
@@ -44,9 +47,9 @@ class _Pairs(NamedTuple):
     theirs: Indices
 
 
-def twinned(model: Model, lower: Floats, upper: Floats) -> Model:
+def twinned(model: Model, lower: Floats, upper: Floats, apart: float = ALIKE) -> Model:
     """The same function. It is the model itself unless it has twins on this box."""
-    if model.as_written or not (found := dict(_twins(model, lower, upper))):
+    if model.as_written or not (found := dict(_twins(model, lower, upper, apart))):
         return model
     circuit, places, plain = Circuit(model.nodes[0], model.names[0]), [0], {}
     for at, (node, name) in enumerate(zip(model.nodes[1:], model.names[1:], strict=True), 1):
@@ -95,10 +98,13 @@ def _grid(nodes: list[graph.Node], at: int) -> graph.Grid:
     return node.grid
 
 
-def _twins(model: Model, lower: Floats, upper: Floats) -> Iterator[tuple[int, _Pairs]]:
+def _twins(
+    model: Model, lower: Floats, upper: Floats, apart: float
+) -> Iterator[tuple[int, _Pairs]]:
     """From the first layer of activations on, until one has none."""
     lower, upper = (np.nan_to_num(end, posinf=1e3, neginf=-1e3) for end in (lower, upper))
 
+    @functools.cache
     def values(at: int) -> Floats:
         """[neurons, probes], of an activation's source."""
         source, shares = model.nodes[at].sources[0], scattered(_PROBES, len(lower))
@@ -109,7 +115,8 @@ def _twins(model: Model, lower: Floats, upper: Floats) -> Iterator[tuple[int, _P
     for layer in _layers(model):
         found: dict[int, _Pairs] = {}
         for other, at in itertools.combinations(layer, 2):
-            if at not in found and _alike(model, at, other) and _close(values(at), values(other)):
+            free = at not in found and _same_kind(model, at, other)
+            if free and _close(values(at), values(other), apart):
                 each = np.arange(model.sizes[at])
                 found[at] = _Pairs(other, each, each)
         for at in layer if not found else ():
@@ -133,16 +140,17 @@ def _layers(model: Model) -> list[list[int]]:
     return [layers[depth] for depth in sorted(layers)]
 
 
-def _alike(model: Model, at: int, other: int) -> bool:
+def _same_kind(model: Model, at: int, other: int) -> bool:
     one, two = model.nodes[at], model.nodes[other]
     assert isinstance(one, graph.Activation) and isinstance(two, graph.Activation)
     same = one.name == two.name and np.array_equal(one.parameters, two.parameters)
     return same and model.sizes[at] == model.sizes[other]
 
 
-def _close(own: Floats, theirs: Floats) -> bool:
+def _close(own: Floats, theirs: Floats, apart: float) -> bool:
     with np.errstate(all="ignore"):
-        return bool((own - theirs).std(axis=1).sum() < _NEAR * own.std(axis=1).sum())
+        unrelated = np.hypot(own.std(axis=1), theirs.std(axis=1))
+        return bool((own - theirs).std(axis=1).sum() < apart * unrelated.sum())
 
 
 def _within(at: int, values: Floats) -> _Pairs | None:
@@ -161,5 +169,5 @@ def _nearest(values: Floats, neurons: Indices) -> Indices:
         squares, rows = (values**2).sum(axis=1), np.arange(len(neurons))
         distances = squares[neurons, None] + squares - 2 * values[neurons] @ values.T
         distances[rows, neurons] = np.inf
-        near = distances.min(axis=1) < _NEAR**2 * _PROBES * values[neurons].var(axis=1)
+        near = distances.min(axis=1) < 2 * ALIKE**2 * _PROBES * values[neurons].var(axis=1)
     return np.where(near, distances.argmin(axis=1), -1)

@@ -11,7 +11,7 @@ import numpy as np
 
 from elina_ext.core import Options
 from elina_ext.graph import Floats
-from eran_driver.compose.twins import twinned
+from eran_driver.compose.twins import ALIKE, RELATED, twinned
 from eran_driver.errors import InputError
 from eran_driver.model import Model
 from eran_driver.specs import witness
@@ -22,7 +22,7 @@ from eran_driver.verify.queries import Job, Queries
 from eran_driver.verify.result import Result
 from eran_driver.verify.schedule import Results, scheduled
 from eran_driver.verify.sets import input_set
-from eran_driver.verify.settings import Settings, budget, searches, thread_count
+from eran_driver.verify.settings import Domain, Settings, budget, searches, thread_count
 from eran_driver.verify.workers import Run, alone, in_chunks
 
 _FEW_CASES = 8
@@ -156,22 +156,39 @@ def verify_cases(
     if specification.derived or specification.float32:
         job = replace(job, judge=Judge(model, specification))
     lower, upper = input_set(specification.cases[0].region, model).enclosure()
-    if (twins := with_twins(model, lower, upper, settings)) is model:
+    if (twins := with_twins(model, lower, upper, settings, RELATED)) is model:
         return _verify_on(job, specification)
-    if not settings.complete or np.count_nonzero(lower < upper) > _FEW_INPUTS:
-        return _verify_on(replace(job, model=twins), specification)
-    soon = time.monotonic() + min(budget(settings) * _TWINS_SHARE, _TWINS_SECONDS)
-    found = _verify_on(replace(job, model=twins, deadline=min(soon, deadline)), specification)
-    return (
-        _verify_on(job, specification)
-        if overall(found, model.outputs).verdict == "unknown"
-        else found
-    )
+    few = np.count_nonzero(lower < upper) <= _FEW_INPUTS
+    return _verify_either(job, replace(job, model=twins), specification, few)
 
 
-def with_twins(model: Model, lower: Floats, upper: Floats, settings: Settings) -> Model:
+def with_twins(
+    model: Model, lower: Floats, upper: Floats, settings: Settings, apart: float = ALIKE
+) -> Model:
     """The model as it is best analysed on such a box. Interval domains stay what they are."""
-    return model if settings.domain in ("interval", "crown_ibp") else twinned(model, lower, upper)
+    plain = settings.domain in ("interval", "crown_ibp")
+    return model if plain else twinned(model, lower, upper, apart)
+
+
+def _verify_either(plain: Job, twins: Job, specification: Specification, few: bool) -> list[Result]:
+    """One pass on each graph shows which is worth going on with."""
+    settings, outputs, margins = plain.settings, plain.model.outputs, []
+    domain: Domain = "deepzono" if settings.domain.endswith("zono") else "deeppoly"
+    one_pass = replace(settings, domain=domain, attack=False, complete=False)
+    for job in (twins, plain):
+        found = _verify_on(replace(job, settings=one_pass), specification)
+        if (whole := overall(found, outputs)).verdict == "verified":
+            return found
+        margins.append(whole.margin)
+    if margins[0] <= margins[1]:
+        return _verify_on(plain, specification)
+    if not (few and settings.complete):
+        return _verify_on(twins, specification)
+    soon = time.monotonic() + min(budget(settings) * _TWINS_SHARE, _TWINS_SECONDS)
+    found = _verify_on(replace(twins, deadline=min(soon, plain.deadline)), specification)
+    return (
+        _verify_on(plain, specification) if overall(found, outputs).verdict == "unknown" else found
+    )
 
 
 def _verify_on(job: Job, specification: Specification) -> list[Result]:

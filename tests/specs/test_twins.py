@@ -13,6 +13,7 @@ from eran_driver.cli import main
 from eran_driver.compose import twins
 from tests.driver.support import chain, dense, random_network, saved, vnnlib_file
 from tests.loaders.graphs import Graph, runner
+from tests.specs.queries import answer, boxed, network, query
 
 ACTIVATIONS = ["Relu", "Tanh", "Sigmoid", "LeakyRelu", "Elu"]
 
@@ -137,3 +138,17 @@ def test_a_proof_that_is_to_be_certified_uses_the_graph_as_written(tmp_path, mon
     flags = ["--netname", path, "--vnn_lib_spec", vnnlib_file([0] * 4, [1] * 4, 1, "(>= Y_0 9)")]
     assert main([*flags, "--certificate", "proofs"]) == 0
     assert main(["check", "proofs", *flags]) == 0
+
+
+@pytest.mark.parametrize(("first", "wanted"), [(1, "unsat"), (-1, "sat")])
+def test_monotonicity_in_one_of_many_inputs(first, wanted, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (w, b), (v, c), (u, d) = (layer[0] for layer in layers_of(0, (12, 24, 24, 1), 0))
+    w[:, 0] = first * np.abs(w[:, 0])
+    v, u = np.abs(v), np.abs(u)
+    steps = dense(w, b), ("Relu",), dense(v, c - v.sum(axis=1) / 2), ("Relu",), dense(u, d)
+    both = network("f", [12], [1]) + network("g", [12], [1], extra="(equal-to f)")
+    ties = [f"(== Xf[{at}] Xg[{at}])" for at in range(1, 12)]
+    asserted = *boxed("Xf", 12), *boxed("Xg", 12), *ties, "(<= Xf[0] Xg[0])"
+    text = query(both, *asserted, "(< (+ Yg[0] 0.001) Yf[0])")
+    assert answer(capsys, text, f=saved(chain([12], *steps)))[0] == wanted
