@@ -33,6 +33,8 @@ _ANSWERS: dict[str, str | Callable[[], Sequence[str]]] = {
     "optimised-disjunctive-reasoning": "true",
     "serialise-assignments": "true",
 }
+_EXAMPLES = {"multiple-input-output-theories": ["--multiple-inputs-output-theories"]}
+"""Where the standard's example spells a flag otherwise than its heading does."""
 
 
 def main(arguments: list[str]) -> int:
@@ -43,7 +45,8 @@ def main(arguments: list[str]) -> int:
     )
     group = parser.add_mutually_exclusive_group(required=True)
     for name, answer in _ANSWERS.items():
-        group.add_argument(f"--{name}", dest="answer", action="store_const", const=answer)
+        flags = [f"--{name}", *_EXAMPLES.get(name, ())]
+        group.add_argument(*flags, dest="answer", action="store_const", const=answer)
     answer = parser.read(arguments).answer
     print(*(answer.split() if isinstance(answer, str) else answer()), sep="\n")
     return 0

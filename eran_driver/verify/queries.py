@@ -17,6 +17,7 @@ from eran_driver.specs.form import Bools, Property
 from eran_driver.verify.attack import Attack, work_of_a_trial
 from eran_driver.verify.confirm import Counterexample, confirm
 from eran_driver.verify.enclose import Enclosure, engine_options
+from eran_driver.verify.enumeration import Enumeration, is_countable
 from eran_driver.verify.judge import Judge
 from eran_driver.verify.passes import interval_seconds, is_large, passes, starves_attack
 from eran_driver.verify.probe import probe
@@ -38,6 +39,8 @@ EARLY_ATTACK_SHARE = 0.5
 """The part of the budget that one round may take before a pass that might use it all."""
 SHORT_SEARCH_SECONDS = 0.5
 """Most instances are proved within this, and so never pay for the long attack."""
+
+_Searcher = Refinement | Splitting | Enumeration
 
 
 @dataclass(frozen=True)
@@ -73,7 +76,7 @@ class Queries:
         self._seconds = np.full(count, spent / count)
         self._methods: dict[int, Method] = {}
         self._counterexamples: dict[int, Counterexample] = {}
-        self._refinements: dict[int, Refinement | Splitting] = {}
+        self._refinements: dict[int, _Searcher] = {}
         self._rounds = 0
 
         self._found = Enclosure.of_nothing(wanted)
@@ -120,6 +123,9 @@ class Queries:
         if settings.complete and isinstance(self._sets[0], Parametrised):
             # Halving a few parameters mostly decides in less time than the attack would take.
             self._search(SHORT_SEARCH_SECONDS)
+        if settings.complete and all(map(is_countable, self._sets)):
+            self._search(math.inf)  # It tries every point, and no gradient leads to an index.
+            return
         if settings.attack or settings.complete:
             while self._rounds < QUICK_ROUNDS and self.pending.any():
                 self._attack_round(math.inf)
@@ -210,8 +216,11 @@ class Queries:
         with self._stage(np.array([query]), limit) as options:
             if query not in self._refinements:
                 asked = self._sets[query], self._wanted[query], self._open[query].copy()
-                splits = settings.complete and isinstance(asked[0], Parametrised)
-                begin: Callable[..., Refinement | Splitting] = Splitting if splits else Refinement
+                begin: Callable[..., _Searcher] = Refinement
+                if settings.complete and isinstance(asked[0], Parametrised):
+                    begin = Splitting
+                elif settings.complete and is_countable(asked[0]):
+                    begin = Enumeration
                 self._refinements[query] = begin(
                     self._job.model, *asked, self._found[query], options
                 )
@@ -267,5 +276,5 @@ class Queries:
             "note": self._note(query) if verdict == "unknown" else None,
         }
 
-    def results(self, indices: range) -> list[Result]:
+    def results(self, indices: Sequence[int]) -> list[Result]:
         return [Result(index=index, **self.fields(query)) for query, index in enumerate(indices)]

@@ -11,6 +11,7 @@ import numpy as np
 
 from elina_ext.core import Options
 from elina_ext.graph import Floats
+from eran_driver.compose.folded import can_fold, folded, varies
 from eran_driver.compose.twins import ALIKE, RELATED, twinned
 from eran_driver.errors import InputError
 from eran_driver.model import Model
@@ -18,6 +19,7 @@ from eran_driver.specs import witness
 from eran_driver.specs.form import Box, Case, Polytope, Property, Specification, Zonotope, rivals
 from eran_driver.verify.confirm import evaluate
 from eran_driver.verify.judge import Judge
+from eran_driver.verify.probe import probe
 from eran_driver.verify.queries import Job, Queries
 from eran_driver.verify.result import Result
 from eran_driver.verify.schedule import Results, scheduled
@@ -29,6 +31,8 @@ _FEW_CASES = 8
 """More are first screened in batches, each on one thread, since most are then easy."""
 _BATCH_VALUES = 1 << 17
 """Caps the numbers in the boxes of such a batch."""
+_VARYING_SHARE = 0.1
+"""Where no more of a case's inputs vary, it may pay to fold the constants of its network."""
 _FEW_INPUTS = 6
 _TWINS_SHARE, _TWINS_SECONDS = 0.1, 2.0
 """With so few inputs, splitting them is quicker on the plain graph, so twins get only this."""
@@ -94,20 +98,43 @@ def centre_class(model: Model, region: Box | Zonotope) -> int:
     return int(evaluate(model, centre(region)[None], Options())[0].argmax())
 
 
+def _screen_folded(job: Job, case: Case) -> Result | None:
+    """On the network with its constants folded. None unless that proves the case."""
+    box, started = case.region, time.monotonic()
+    if not isinstance(box, Box) or varies(box.lower, box.upper).mean() > _VARYING_SHARE:
+        return None
+    probe((job.judge or job).model, box.lower[None], box.upper[None])
+    if (small := folded(job.model, box.lower, box.upper)) is None:
+        return None
+    sets = [input_set(box[small.inputs], small.model)]
+    spent = time.monotonic() - started
+    queries = Queries(replace(job, model=small.model, judge=None), sets, case.property[None], spent)
+    queries.screen()
+    (found,) = queries.results(range(1))
+    return found if found.verdict == "verified" else None
+
+
 def _screen(job: Job, cases: Sequence[Case], found: dict[int, Result]) -> None:
     """Gives each case one pass and a short search, until one is broken or the time is up."""
 
     def work(chunk: range, run: Run) -> list[Result]:
-        results: list[Result] = []
-        own = replace(job, threads=1, run=run)
-        for _, alike in itertools.groupby(
-            (cases[at] for at in chunk), lambda one: one.property.shape
-        ):
-            queries = _first_pass(own, batch := list(alike))
+        own, left, results = replace(job, threads=1, run=run), [], []
+        for at in chunk:
+            case = cases[at]
+            if folds and (proved := _screen_folded(own, case)):
+                results.append(replace(proved, index=at))
+            else:
+                left.append((at, case))
+        for _, alike in itertools.groupby(left, lambda one: one[1].property.shape):
+            places, batch = zip(*alike, strict=True)
+            queries = _first_pass(own, batch)
             queries.screen()
-            results += queries.results(chunk[len(results) :][: len(batch)])
+            results += queries.results(places)
         return results
 
+    model, settings = job.model, job.settings
+    whole = model.index_inputs is not None or model.integer_inputs is not None
+    folds = searches(settings) and settings.arithmetic == "real" and not whole and can_fold(model)
     largest = _BATCH_VALUES // (job.model.inputs + job.model.outputs)
     with contextlib.closing(in_chunks(work, range(len(cases)), job.threads, largest)) as chunks:
         for results in chunks:

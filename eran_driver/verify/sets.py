@@ -96,7 +96,7 @@ class BoxSet:
             inner = self._rounded & (np.ceil(lower) <= np.floor(upper))
             lower = np.where(inner, np.ceil(lower), lower)
             upper, whole = np.where(inner, np.floor(upper), upper), whole | inner
-        self._ends = lower, upper
+        self._ends, self.whole = (lower, upper), whole
         self.region = Region.box(lower, upper, whole if whole.any() else None)
 
     def enclosure(self) -> tuple[Floats, Floats]:

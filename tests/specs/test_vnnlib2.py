@@ -223,6 +223,7 @@ def test_every_capability_of_the_standard_is_answered(capsys):
     for name, widest in {
         "hidden-node": "H",
         "multiple-input-output": "MIO",
+        "multiple-inputs-output": "MIO",
         "multiple-network": "MNET",
         "multiple-node-comparison": "MNC",
         "arithmetic-complexity": "POLY",

@@ -1,5 +1,6 @@
 /* A matrix in compressed rows: scaling, shifting, reordering, padding, averaging. */
 #include "graph/rounding.h"
+#include "numbers/branchless.h"
 #include "operators/affine.h"
 #include "operators/pattern.h"
 
@@ -74,24 +75,44 @@ static bool defers(const el_node *node, const bool *wanted, bool *source_wanted)
     return node->rescales;
 }
 
+/* Signs and dead neurons follow no pattern, so neither takes a branch: a sign picks an index, and
+ * a dead neuron reads zeros. */
+EL_INLINE void sum_rows(el_type type, size_t size, el_compressed m, const el_patch *spreads,
+                        double (*sums)[EL_SPREAD_COUNT])
+{
+    static const double zeros[EL_SPREAD_COUNT];
+    for (size_t i = 0; i < size; i++) {
+        double hi = 0, neg_lo = 0, magnitude = 0, exposure = 0;
+        for (size_t t = m.starts[i]; t < m.starts[i + 1]; t++) {
+            size_t slot = m.slots[m.columns[t]];
+            const void *choices[] = {
+                zeros, (const char *)spreads->values +
+                           slot * (slot != EL_NO_SLOT) * EL_SPREAD_COUNT * el_bytes(type)};
+            const void *x = choices[slot != EL_NO_SLOT];
+            double w = el_load(type, m.weights, t);
+            size_t rises = w > 0;
+            hi += fabs(w) * el_load(type, x, EL_NEG_LO - rises);
+            neg_lo += fabs(w) * el_load(type, x, EL_HI + rises);
+            magnitude += fabs(w) * el_load(type, x, EL_MAGNITUDE);
+            exposure += fabs(w) * el_load(type, x, EL_EXPOSURE);
+        }
+        sums[i][EL_HI] += hi;
+        sums[i][EL_NEG_LO] += neg_lo;
+        sums[i][EL_MAGNITUDE] += magnitude;
+        sums[i][EL_EXPOSURE] += exposure;
+    }
+}
+
 static el_status sum(const el_site *site, const el_patch *spreads, double (*sums)[EL_SPREAD_COUNT])
 {
+    _Static_assert(EL_NEG_LO == EL_HI + 1, "a sign picks between two neighbours");
     const uint32_t *slots =
         el_patch_slots(site->space, spreads, site->node->source_sizes[0], EL_SCRATCH_INDEX);
     el_compressed m = matrix(site->node->data, site->type, slots);
-    for (size_t i = 0; slots && i < site->node->size; i++)
-        for (size_t t = m.starts[i]; t < m.starts[i + 1]; t++) {
-            if (slots[m.columns[t]] == EL_NO_SLOT)
-                continue;
-            double w = el_load(site->type, m.weights, t), x[EL_SPREAD_COUNT];
-            for (size_t k = 0; k < EL_SPREAD_COUNT; k++)
-                x[k] = el_load(site->type, spreads->values,
-                               (size_t)slots[m.columns[t]] * EL_SPREAD_COUNT + k);
-            sums[i][EL_HI] += fabs(w) * (w > 0 ? x[EL_HI] : x[EL_NEG_LO]);
-            sums[i][EL_NEG_LO] += fabs(w) * (w > 0 ? x[EL_NEG_LO] : x[EL_HI]);
-            sums[i][EL_MAGNITUDE] += fabs(w) * x[EL_MAGNITUDE];
-            sums[i][EL_EXPOSURE] += fabs(w) * x[EL_EXPOSURE];
-        }
+    if (slots && site->type == EL_SINGLE)
+        sum_rows(EL_SINGLE, site->node->size, m, spreads, sums);
+    else if (slots)
+        sum_rows(EL_DOUBLE, site->node->size, m, spreads, sums);
     return slots ? EL_OK : EL_ERROR_MEMORY;
 }
 
