@@ -63,6 +63,8 @@ class Options:
     """Once it is reached, intervals bound the neurons that are left, and the pass still ends."""
     replayable: bool = False
     """Every bound is one that plain back-substitution finds with the same lines."""
+    focused: bool = False
+    """In `Network.bound`, intervals may bound the neurons that no row depends on, outputs too."""
 
     def __post_init__(self) -> None:
         if self.precision not in ("auto", "float32", "float64"):
@@ -89,6 +91,7 @@ class Options:
         if self.hurry is not None:
             made.hurry = self.hurry.handle
         made.replayable = self.replayable
+        made.focused = self.focused
         return made
 
 

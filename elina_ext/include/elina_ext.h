@@ -222,6 +222,8 @@ typedef struct {
     const el_stop *hurry;
     /* Every bound is one that plain back-substitution finds with the same lines. */
     bool replayable;
+    /* For el_bound: intervals may bound the neurons that no row depends on, outputs included. */
+    bool focused;
 } el_options;
 
 /* The kernels that this CPU can run, fastest first; NULL past the last. */

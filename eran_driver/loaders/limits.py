@@ -50,7 +50,12 @@ def read_bytes(path: Path) -> bytes:
     if path.suffix.lower() != ".gz":
         return path.read_bytes()
     try:
-        with gzip.open(path) as stream:
+        with path.open("rb") as file, gzip.open(file) as stream:
+            file.seek(max(path.stat().st_size - 4, 0))
+            stated = int.from_bytes(file.read(), "little")  # Of its last member, modulo 2**32.
+            file.seek(0)
+            if stated <= FILE_BYTES and len(data := stream.read(stated + 1)) <= stated:
+                return data
             # Seeking decompresses and discards, so the size is known before any of it is kept.
             if stream.seek(FILE_BYTES + 1) > FILE_BYTES:
                 raise Unsupported(f"decompressed, it is past the limit of {FILE_BYTES:,} bytes")

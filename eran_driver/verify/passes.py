@@ -15,6 +15,8 @@ _LARGE_PASS, _STARVING_PASS = 1e11, 5e12
 """Neurons times multiply-adds. From the first, a pass may take a second; from the other, many."""
 _POINT_SHARE = 2.0**-40
 """A region narrower than this share of its magnitude is about a point."""
+_OUTPUTS_A_TERM = 8
+"""A property with fewer terms than this share of the outputs may read a part of the image."""
 _NEURON_WORK, _INTERVAL_RATE = 600, 2.5e9
 """An interval pass does about so many multiply-adds a second, and counts so many for a neuron."""
 
@@ -46,6 +48,7 @@ def passes(
     options: Options,
     *,
     auto: bool,
+    searching: bool,
     broken: Bools,
 ) -> Iterator[Enclosure]:
     """The best enclosure so far, after each pass. The last pass is the one that `options` names.
@@ -53,6 +56,8 @@ def passes(
     A query that is known to be `broken` takes part in one pass only.
     """
     everything, large = np.ones(len(regions), bool), is_large(model)
+    if large and (auto or searching) and model.tail is None and not options.replayable:
+        options = replace(options, focused=wanted.weights[0].size * _OUTPUTS_A_TERM < model.outputs)
     ladder: list[tuple[Options, Bools]] = []
     if options.method == "backward" and not (options.replayable or model.network.reported):
         if large and not options.float32_runtime:

@@ -110,7 +110,8 @@ class Queries:
                 reserve = min(interval_seconds(job.model) * len(everyone), left / 2)
                 options = replace(options, hurry=job.run.stop(left - reserve))
             asked = job.model, [one.region for one in self._sets], self._wanted, options
-            for found in passes(*asked, auto=job.settings.domain == "auto", broken=~self.pending):
+            auto, searching = job.settings.domain == "auto", job.settings.complete
+            for found in passes(*asked, auto=auto, searching=searching, broken=~self.pending):
                 self._found = found
 
     @property

@@ -118,6 +118,7 @@ void el_analysis_free(el_analysis *analysis)
     for (size_t n = 0; n < analysis->allocated; n++)
         free(analysis->homes[n].memory);
     el_region_free(analysis->own_region);
+    free(analysis->cone);
     free(analysis->desks);
     free(analysis->layers);
     free(analysis->homes);

@@ -36,6 +36,7 @@ struct el_analysis {
     /* A layer lasts only until its last reader is analysed, so rows go no further back than the
      * sources of the last node. It may change between passes. */
     bool lean;
+    bool *cone; /* NULL, or the only neurons to tighten, as el_cone_of gives them; freed with it */
     size_t allocated, analysed; /* counts of layers */
     size_t clock;               /* stamps the layers' changes */
     /* The first node that may be undefined, or that a runtime may overflow in; or EL_NONE. Nothing

@@ -1,4 +1,5 @@
 /* Many queries at once, each in float32 first and in float64 where rounding mattered. */
+#include "domains/cone.h"
 #include "domains/property.h"
 #include "domains/tighten.h"
 #include "domains/twofold.h"
@@ -26,12 +27,31 @@ typedef struct {
     seat *seats;
 } batch;
 
+static el_rows rows_of(const batch *all, size_t query)
+{
+    const el_property *p = &all->queries->property;
+    size_t first = query * p->row_count * p->width;
+    return (el_rows){p->width, p->columns + first, p->weights + first};
+}
+
+static el_status focus(const batch *all, el_analysis *analysis, size_t query)
+{
+    size_t count = all->queries->property.row_count;
+    free(analysis->cone);
+    analysis->cone = NULL;
+    return all->options.focused && count ? el_cone_of(all->network, &analysis->desks[0].space,
+                                                      rows_of(all, query), count, &analysis->cone)
+                                         : EL_OK;
+}
+
 static el_status analyse(const batch *all, seat *at, size_t query, el_type type)
 {
     size_t last = el_last_node(all->network);
     el_status status = at->analyses[type] ? EL_OK
                                           : el_analysis_make(all->network, &all->options, type,
                                                              &at->analyses[type]);
+    if (status == EL_OK)
+        status = focus(all, at->analyses[type], query);
     if (status != EL_OK)
         return status;
     at->analyses[type]->lean =
@@ -52,9 +72,8 @@ static el_status find_margins(const batch *all, seat *at, size_t query, el_type 
         return status;
     size_t first = query * p->row_count;
     double *margins = all->answers->margins + first;
-    el_rows rows = {p->width, p->columns + first * p->width, p->weights + first * p->width};
-    status = el_minimise(at->analyses[type], el_last_node(all->network), p->row_count, rows,
-                         margins, at->noise);
+    status = el_minimise(at->analyses[type], el_last_node(all->network), p->row_count,
+                         rows_of(all, query), margins, at->noise);
     for (size_t r = 0; r < p->row_count; r++)
         margins[r] = -(-margins[r] - p->offsets[first + r]);
     return status;

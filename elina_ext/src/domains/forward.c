@@ -17,11 +17,12 @@ static const double NEURONS_A_SYMBOL = 6;
 static const double LEAST_WORK = 2e9;
 
 /* The generators that may be held at once, in bytes. Past it, later nodes get no bounds. */
-static const double MOST_BYTES = 0x1p30;
+static const size_t MOST_BYTES = (size_t)768 << 20;
 
-/* A rest grows as an interval does, by a factor of tens in each layer, so it becomes a symbol while
- * it is still this small a share of its node's usual radius. */
-static const double LARGEST_REST = 1e-4;
+/* Shares of a node's usual radius. The gap between a neuron's lines becomes a symbol from the first
+ * on. What is left grows as an interval does, tenfold in each layer, and at the second it all
+ * becomes symbols; or at the third, in a node that a later branch reads again. */
+static const double LEAST_GAP = 1e-7, LARGEST_REST = 3e-3, LARGEST_SHARED_REST = 2e-4;
 
 /* The jobs that share a node's blocks. Radii are summed by job, so that no result depends on the
  * threads. */
@@ -33,8 +34,7 @@ typedef struct {
     el_itv *rests;
     double *radii; /* bounds on the sum of |generator| */
     el_patch **blocks; /* NULL for one that is zero */
-    size_t block_count;
-    double bytes;
+    size_t block_count, bytes;
 } zonotope;
 
 typedef struct {
@@ -46,21 +46,22 @@ typedef struct {
     size_t *offsets; /* of each node in `known` */
     el_apart whole, part;
     size_t block_count;
-    double symbols, most_symbols, bytes;
+    const size_t *readers; /* the last of each node */
+    double symbols, most_symbols;
+    atomic_size_t bytes; /* of the generators that will outlast the node in hand */
     atomic_bool lost; /* nothing is known from this node on */
 
     size_t index;   /* the node in hand */
     double *totals; /* [JOBS][its size] */
 } pass;
 
-static void forget(pass *p, zonotope *z)
+static void forget(zonotope *z)
 {
     for (size_t b = 0; z->blocks && b < z->block_count; b++)
         free(z->blocks[b]);
     free(z->blocks);
     free(z->rests);
     free(z->radii);
-    p->bytes -= z->bytes;
     *z = (zonotope){0};
 }
 
@@ -98,7 +99,7 @@ static el_status keep(el_workspace *space, el_patch *found, double *radii, el_pa
     return EL_OK;
 }
 
-static el_status move_block(const pass *p, el_workspace *space, size_t block, double *radii)
+static el_status move_block(pass *p, el_workspace *space, size_t block, double *radii)
 {
     static const el_patch none;
     el_site site = p->whole.site;
@@ -116,7 +117,18 @@ static el_status move_block(const pass *p, el_workspace *space, size_t block, do
     el_workspace_reset(space, space->kernel->max_lanes);
     el_patch *out = site.node->op->touched(space, site.node, in);
     el_status status = out ? site.node->op->forward(&site, in, out) : EL_ERROR_MEMORY;
-    return status == EL_OK ? keep(space, out, radii, &p->nodes[p->index].blocks[block]) : status;
+    el_patch **kept = &p->nodes[p->index].blocks[block];
+    if (status == EL_OK)
+        status = keep(space, out, radii, kept);
+    if (*kept && (p->bytes += (*kept)->count * EL_SLOT_BYTES) > MOST_BYTES)
+        p->lost = true;
+    for (size_t k = 0; k < site.node->source_count; k++)
+        if (in[k] != &none && p->readers[site.node->sources[k]] == p->index) {
+            el_patch **read = &p->nodes[site.node->sources[k]].blocks[block];
+            free(*read);
+            *read = NULL;
+        }
+    return status;
 }
 
 static el_status move_blocks(void *context, size_t job, size_t worker)
@@ -124,11 +136,13 @@ static el_status move_blocks(void *context, size_t job, size_t worker)
     pass *p = context;
     el_status status = EL_OK;
     feclearexcept(FE_OVERFLOW | FE_INVALID);
-    for (size_t block = job; status == EL_OK && block < p->block_count; block += JOBS)
+    for (size_t block = job; status == EL_OK && !p->lost && block < p->block_count; block += JOBS) {
+        p->lost |= el_stop_reached(p->options->hurry);
         status = el_stop_reached(p->options->stop)
                      ? EL_STOPPED
                      : move_block(p, &p->spaces[worker], block,
                                   p->totals + job * p->whole.site.node->size);
+    }
     if (fetestexcept(FE_OVERFLOW | FE_INVALID))
         p->lost = true;
     return status;
@@ -229,19 +243,33 @@ static el_status add_block(pass *p, zonotope *z, const uint32_t *neurons, size_t
     return block ? keep(space, block, z->radii, &z->blocks[z->block_count++]) : EL_ERROR_MEMORY;
 }
 
-/* Gives each rest that is not negligible a symbol of its own. */
+/* Marks the neurons whose rests are to become symbols, and counts them. */
+static size_t choose_symbols(const pass *p, const zonotope *z, size_t size, bool *wanted)
+{
+    double radii = 0, rests = 0;
+    size_t count = 0;
+    const el_itv *gaps = p->network->nodes[p->index]->is_box ? z->rests : p->whole.layer.intercepts;
+    for (size_t i = 0; i < size; i++)
+        radii += z->radii[i];
+    for (size_t i = 0; i < size; i++) {
+        wanted[i] = (gaps[i].hi - gaps[i].lo) * (double)size > 2 * LEAST_GAP * radii;
+        rests += wanted[i] ? 0 : z->rests[i].hi - z->rests[i].lo;
+    }
+    bool shared = p->readers[p->index] > p->index + 1;
+    bool all = rests > 2 * radii * (shared ? LARGEST_SHARED_REST : LARGEST_REST);
+    for (size_t i = 0; i < size; i++) {
+        el_itv rest = z->rests[i];
+        bool beyond_rounding = rest.hi - rest.lo > 0x1p-44 * el_itv_magnitude(rest) + 0x1p-200;
+        wanted[i] = (wanted[i] || all) && beyond_rounding;
+        count += wanted[i];
+    }
+    return count;
+}
+
 static el_status add_symbols(pass *p, zonotope *z, const el_node *node)
 {
-    double usual = 0;
-    for (size_t i = 0; i < node->size; i++)
-        usual += z->radii[i] / (double)node->size;
     bool *wanted = malloc(node->size);
-    for (size_t i = 0; wanted && i < node->size; i++) {
-        el_itv rest = z->rests[i];
-        wanted[i] = rest.hi - rest.lo > 2 * LARGEST_REST * usual &&
-                    rest.hi - rest.lo > 0x1p-30 * el_itv_magnitude(rest) + 0x1p-200;
-        p->symbols += wanted[i];
-    }
+    p->symbols += wanted ? (double)choose_symbols(p, z, node->size, wanted) : 0;
     el_blocks cut = {0};
     el_status status = wanted
                            ? el_blocks_fill(&cut, p->spaces->kernel->max_lanes, node->grid, wanted)
@@ -283,14 +311,15 @@ static el_status step(pass *p, const el_node *node, zonotope *z, el_itv *bounds)
 
 /* Symbols start where a node bends. The input's wait for the last node that only rescales and
  * reorders it, whose grid tells which are neighbours. */
-static bool starts_symbols(const pass *p, size_t last_reader)
+static bool starts_symbols(const pass *p)
 {
+    size_t last_reader = p->readers[p->index];
     const el_node *node = p->network->nodes[p->index];
     bool passed_on = last_reader == p->index + 1 && p->network->nodes[last_reader]->is_box;
     return last_reader > p->index && (node->is_box ? !passed_on : !node->op->affine);
 }
 
-static el_status run_node(pass *p, const el_region *region, size_t last_reader)
+static el_status run_node(pass *p, const el_region *region)
 {
     const el_node *node = p->network->nodes[p->index];
     zonotope *z = &p->nodes[p->index];
@@ -302,29 +331,37 @@ static el_status run_node(pass *p, const el_region *region, size_t last_reader)
     if (!node->op)
         memcpy(z->rests, memcpy(bounds, region->box, node->size * sizeof *bounds),
                node->size * sizeof *bounds);
+    for (size_t k = 0; k < node->source_count; k++)
+        if (p->readers[node->sources[k]] == p->index) {
+            p->bytes -= p->nodes[node->sources[k]].bytes;
+            p->nodes[node->sources[k]].bytes = 0;
+        }
+    size_t others = p->bytes;
     el_status status = node->op ? step(p, node, z, bounds) : EL_OK;
-    if (status == EL_OK && !p->lost && starts_symbols(p, last_reader))
+    if (status == EL_OK && !p->lost && starts_symbols(p))
         status = add_symbols(p, z, node);
     for (size_t b = 0; status == EL_OK && b < z->block_count; b++)
-        z->bytes += z->blocks[b] ? (double)z->blocks[b]->count * EL_SLOT_BYTES : 0;
-    p->bytes += z->bytes;
+        z->bytes += z->blocks[b] ? z->blocks[b]->count * EL_SLOT_BYTES : 0;
+    p->bytes = others + z->bytes;
     return status;
 }
 
-static el_status run_nodes(pass *p, const el_region *region, const size_t *readers)
+static el_status run_nodes(pass *p, const el_region *region)
 {
     const el_network *network = p->network;
     el_status status = EL_OK;
-    for (; p->index < network->count; p->index++) {
+    size_t end = network->count; /* Past the last node that bends, rows do better for less. */
+    while (p->options->method == EL_METHOD_BACKWARD && end > 1 && network->nodes[--end]->op->affine)
+        continue;
+    for (; p->index < end; p->index++) {
         const el_node *node = network->nodes[p->index];
-        if ((node->op && !node->op->touched) || p->symbols > p->most_symbols ||
-            2 * p->bytes > MOST_BYTES || el_stop_reached(p->options->hurry))
+        if ((node->op && !node->op->touched) || p->symbols > p->most_symbols)
             break;
-        if ((status = run_node(p, region, readers[p->index])) != EL_OK || p->lost)
+        if ((status = run_node(p, region)) != EL_OK || p->lost)
             break;
         for (size_t k = 0; k < node->source_count; k++)
-            if (readers[node->sources[k]] == p->index)
-                forget(p, &p->nodes[node->sources[k]]);
+            if (p->readers[node->sources[k]] == p->index)
+                forget(&p->nodes[node->sources[k]]);
     }
     for (size_t i = p->offsets[p->index]; i < p->offsets[network->count]; i++)
         p->known[i] = (el_itv){-INFINITY, INFINITY};
@@ -366,6 +403,7 @@ el_status el_forward_bounds(const el_network *network, const el_options *options
     if (p.most_symbols < 0 || !kernel)
         return EL_OK;
     size_t threads = el_thread_count(options), *readers = el_last_readers(network);
+    p.readers = readers;
     p.spaces = calloc(threads, sizeof *p.spaces);
     p.nodes = calloc(network->count, sizeof *p.nodes);
     p.offsets = calloc(network->count + 1, sizeof *p.offsets);
@@ -375,10 +413,10 @@ el_status el_forward_bounds(const el_network *network, const el_options *options
     for (size_t n = 0; p.offsets && n < network->count; n++)
         p.offsets[n + 1] = p.offsets[n] + network->nodes[n]->size;
     el_status status = readers && p.spaces && p.nodes && p.offsets && p.known
-                           ? run_nodes(&p, region, readers)
+                           ? run_nodes(&p, region)
                            : EL_ERROR_MEMORY;
     for (size_t n = 0; p.nodes && n < network->count; n++)
-        forget(&p, &p.nodes[n]);
+        forget(&p.nodes[n]);
     for (size_t i = 0; p.spaces && i < threads; i++)
         el_workspace_free(&p.spaces[i]);
     el_apart_free(&p.whole);

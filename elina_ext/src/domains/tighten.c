@@ -67,9 +67,12 @@ static el_status tighten(el_analysis *analysis, size_t index, bool *wanted)
 {
     const el_node *node = analysis->network->nodes[index];
     el_layer *layer = &analysis->layers[index];
+    const bool *cone = analysis->cone;
+    for (size_t n = 0; cone && n < index; n++)
+        cone += analysis->network->nodes[n]->size;
     bool any = false;
     for (size_t i = 0; index < analysis->spoiled && i < node->size; i++) {
-        wanted[i] = wanted[i] && !layer->tight[i] &&
+        wanted[i] = wanted[i] && !layer->tight[i] && (!cone || cone[i]) &&
                     el_varies(analysis->kernel->type, layer->bounds[i]);
         any |= wanted[i];
     }
@@ -172,8 +175,10 @@ el_status el_analysis_run(el_analysis *analysis, const el_region *region, const 
 
 el_status el_analysis_run_screened(el_analysis *analysis, const el_region *region)
 {
-    el_itv *known;
-    el_status status = el_forward_bounds(analysis->network, &analysis->options, region, &known);
+    el_itv *known = NULL;
+    el_status status = EL_OK;
+    if (!analysis->cone || analysis->options.method == EL_METHOD_FORWARD)
+        status = el_forward_bounds(analysis->network, &analysis->options, region, &known);
     if (status == EL_OK)
         status = el_analysis_run(analysis, region, known);
     free(known);

@@ -15,7 +15,7 @@ el_status el_analysis_reach(el_analysis *analysis, size_t node);
  * that hold on this region; those of the input are not read. */
 el_status el_analysis_run(el_analysis *analysis, const el_region *region, const el_itv *known);
 
-/* The same, from the bounds of forward mode where that pays. */
+/* The same, from the bounds of forward mode where that pays. It does not within a cone. */
 el_status el_analysis_run_screened(el_analysis *analysis, const el_region *region);
 
 /* Narrows the bounds of every neuron of an analysed node. */

@@ -1,7 +1,9 @@
 """Matrix products and reductions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import prod
+from typing import Literal
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from eran_driver.loaders.build import rounding
 from eran_driver.loaders.build.products import matrix_product, product
 from eran_driver.loaders.build.rounding import Constant, rounded
 from eran_driver.loaders.build.tensor import (
+    ABSENT,
     Order,
     Tensor,
     Value,
@@ -23,11 +26,16 @@ from eran_driver.loaders.build.tensor import (
 )
 from eran_driver.loaders.limits import Unsupported
 
+_LEAST_SPARSE_WEIGHTS, _COLUMNS_AN_ENTRY = 2**14, 16
+"""A matrix this large is stored sparse if each row has so many columns for each entry in use."""
+
 
 def dense(x: Tensor, weights: Constant, bias: Constant | None = None) -> Tensor:
     """weights[outputs, inputs] applied along the last axis of x, plus a bias that broadcasts."""
-    matrix = rounded(weights)
     offsets = None if bias is None else rounded(bias)
+    if (entries := _few_entries(x, weights)) is not None:
+        return sparse(x, in_order((*x.shape[:-1], len(entries[0]))), *entries, offsets)
+    matrix = rounded(weights)
     if len(matrix.shape) != 2 or matrix.shape[1:] != x.shape[-1:]:
         raise Unsupported(
             f"weights of shape {list(matrix.shape)} do not fit an input of shape {list(x.shape)}"
@@ -47,11 +55,37 @@ def dense(x: Tensor, weights: Constant, bias: Constant | None = None) -> Tensor:
     return Tensor(x.draft, x.draft.append(node, order.grid, outputs * inputs), order.index)
 
 
+def _few_entries(x: Tensor, weights: Constant) -> tuple[Indices, rounding.Rounded] | None:
+    """What each row reads of a vector, and its weights, if the matrix is nearly all zeros."""
+    known = weights if isinstance(weights, rounding.Rounded) else None
+    values = np.asarray(weights if known is None else known.values)
+    if known is not None and known.drift is not None:  # A runtime's zeros may not be zero.
+        return None
+    if not values.shape[1:] == x.shape[-1:] == (x.size,):
+        return None
+    used = values != 0
+    if used.size < max(_LEAST_SPARSE_WEIGHTS, _COLUMNS_AN_ENTRY * int(np.count_nonzero(used))):
+        return None
+    layout: Literal["C", "F"] = "F" if used.flags.f_contiguous else "C"
+    rows, columns = np.unravel_index(np.flatnonzero(used.ravel(layout)), used.shape, layout)
+    counts = np.bincount(rows, minlength=len(used))
+    if (most := counts.max(initial=1)) * _COLUMNS_AN_ENTRY > x.size:
+        return None
+    present = np.arange(most) < counts[:, None]
+    places = np.zeros(present.shape, np.intp)
+    places[present] = columns[np.argsort(rows, kind="stable")]
+    kept = rounded(np.take_along_axis(values, places, axis=1))
+    reads = np.where(present, x.index.ravel()[places], ABSENT)
+    return reads, kept if known is None else replace(known, values=kept.values)
+
+
 def matmul(a: Value, b: Value) -> Tensor:
     """As numpy.matmul."""
     if isinstance(a, Tensor):
         if isinstance(b, Tensor):
             return matrix_product(a, b)
+        if isinstance(b, np.ndarray) and b.ndim == 2:
+            return dense(a, b.T)
         return _times(a, rounded(b))
     assert isinstance(b, Tensor)
     matrix = rounded(a)

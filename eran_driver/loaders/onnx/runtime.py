@@ -1,6 +1,7 @@
 """Runs a model as its users do."""
 
 from collections.abc import Mapping, Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from eran_driver.model import Runtime, Trace, Traced
 # these versions, so a newer model is also offered to it under their numbers.
 _IR_VERSION = 10
 _OPSETS = (24, 21)
+_FED_WEIGHTS = 2**21
+"""A weight this large is fed to each run, since a session would copy it three times."""
 
 
 def start(
@@ -34,6 +37,8 @@ def start(
         if hidden not in ends:
             model.graph.output.add(name=hidden)
 
+    weights = _as_inputs(model.graph)
+
     def runner(session: Any) -> Runtime:
         blanks: dict[str, Any] = {}
 
@@ -43,7 +48,7 @@ def start(
                 try:
                     with np.errstate(all="ignore"):
                         given = {feed.name: feed.given(point, batch) for feed in feeds}
-                        values = session.run(list(found), given)
+                        values = session.run(list(found), given | weights)
                 except Exception:  # An index out of range: the model has no value there.
                     if not blanks:
                         raise
@@ -123,6 +128,23 @@ def _trim(model: Any, feeds: set[str], kind: int) -> None:
         if graph.input[place].name not in feeds:
             del graph.input[place]
     model.ir_version = min(max(model.ir_version, 4), _IR_VERSION)
+
+
+def _as_inputs(graph: Any) -> dict[str, Any]:
+    """Turns the largest float32 weights into inputs, and returns their values."""
+    values = {}
+    for place, weight in reversed(list(enumerate(graph.initializer))):
+        if weight.data_type == proto.FLOAT and prod(weight.dims) >= _FED_WEIGHTS:
+            try:
+                values[weight.name] = proto.array(weight)
+            except Unsupported:  # It is damaged, and no node reads it.
+                continue
+            kind = graph.input.add(name=weight.name).type.tensor_type
+            kind.elem_type = proto.FLOAT
+            for length in weight.dims:
+                kind.shape.dim.add(dim_value=length)
+            del graph.initializer[place]
+    return values
 
 
 def _spell_erfc(graph: Any, node: Any, kind: int) -> None:
