@@ -15,6 +15,10 @@ from eran_check.weights import Weights
 
 LANES = 256
 """The rows of one walk: enough for quick products, and few enough to stay in the cache."""
+_COEFFICIENTS = 1 << 16
+"""A narrow network gets more rows, up to this many numbers for a node."""
+_LARGE_BLOCK = 30 << 20
+"""Once it has freed so many bytes at once, glibc reuses memory, which saves a third of the time."""
 _ONE = 1 << ROW_BITS
 
 
@@ -48,6 +52,7 @@ class Bounds:
     """
 
     def __init__(self, nodes: list[Node], region: Box, cut: Cut | None = None) -> None:
+        np.empty(_LARGE_BLOCK, np.uint8)
         self.nodes, self._cut = nodes, cut
         self.boxes: dict[Node, Box] = {nodes[0]: region}
         self.empty = np.zeros(len(region[0]), bool)
@@ -112,8 +117,9 @@ class Bounds:
         chosen = np.nonzero(wanted & ~self.empty[:, None])
         owners, neurons = (np.repeat(part, len(sides)) for part in chosen)
         signs, most = np.tile(sides, len(chosen[0])), np.zeros(len(owners), np.int64)
-        for first in range(0, len(owners), LANES):
-            lanes = slice(first, first + LANES)
+        step = max(LANES, _COEFFICIENTS // max(one.size for one in self.nodes))
+        for first in range(0, len(owners), step):
+            lanes = slice(first, first + step)
             most[lanes] = self.most(
                 {node: [unit_rows(neurons[lanes], signs[lanes])]}, owners[lanes]
             )
@@ -169,24 +175,27 @@ class Bounds:
         if hint and len(hint.neurons):
             # The multipliers share the exponents and the window of the rows.
             first = int(hint.neurons.min())
-            parts = [*parts, Rows(np.zeros((1, hint.neurons.max() + 1 - first)), first)]
+            parts = [*parts, Rows(np.zeros((len(owners), hint.neurons.max() + 1 - first)), first)]
         largest = sum(np.abs(part.values).max(axis=1) for part in parts)
         if hint:
             largest = np.maximum(largest, np.abs(hint.multipliers).max(axis=1, initial=0) / 2)
         exponents = fixed.row_exponents(largest * (1 + len(parts) * 2.0**-20))
         first = min(part.first for part in parts)
         end = max(part.first + part.values.shape[1] for part in parts)
-        total, inexact = np.zeros((len(owners), end - first)), np.zeros(len(owners), np.int64)
+        total, lost = np.zeros((len(owners), end - first)), np.zeros(len(owners), np.int64)
+        lower, upper = (end[owners.min() : owners.max() + 1] for end in self.boxes[node])
+        sizes, owners = fixed.magnitude((lower, upper)), owners - owners.min()
         for values, start in parts:
             scaled = values * np.ldexp(1.0, -exponents)[:, None]
             whole = np.rint(scaled)
             total[:, start - first :][:, : whole.shape[1]] += whole
-            inexact += (whole != scaled).any(axis=1)
-        # Each part that was rounded moved each coefficient by half a unit at most.
-        sizes = (fixed.magnitude(self.boxes[node])[:, first:end] >> ROW_BITS) + 1
-        lost = fixed.scale_up(sizes.sum(axis=1)[owners], exponents + ROW_BITS - 1)
-        fixed.checked(lost * float(len(parts)))
-        return Rows(total, first), exponents, lost * inexact
+            scaled -= whole
+            scaled *= _ONE
+            left = np.ceil(np.abs(scaled, out=scaled), out=scaled).astype(np.int64)
+            lost = fixed.checked(
+                lost + fixed.dot_up(left, exponents - ROW_BITS, sizes, owners, start)
+            )
+        return Rows(total, first), exponents, lost
 
 
 def _is_tight(node: Node) -> bool:

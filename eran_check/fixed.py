@@ -59,9 +59,11 @@ def bits(sizes: Any) -> Ints:
 
 def scale_up(numbers: Ints, exponents: Any) -> Ints:
     """numbers * 2**exponents, rounded up to values."""
-    left, right = np.clip(exponents, 0, 63), np.clip(-exponents, 0, 63)
-    checked(np.ldexp(np.abs(numbers).astype(np.float64), left - right))
-    return np.asarray(-(-numbers >> right) << left)
+    left = np.maximum(exponents, 0)
+    rounded = -(-numbers >> np.minimum(left - exponents, 63))
+    if left.any():
+        checked(np.ldexp(rounded, left))
+    return checked(rounded << left)
 
 
 def times_down(values: Ints, factors: Ints, shift: int) -> Ints:
@@ -86,20 +88,28 @@ def row_exponents(largest: Floats) -> Ints:
     return np.maximum(bits(largest) - ROW_BITS, _LEAST_EXPONENT)
 
 
-def most(rows: Ints, exponents: Ints, box: Box, owners: Ints, first: int) -> Ints:
-    """The greatest of each row times x, rounded up, for x in the box that owns the row.
+def dot_up(rows: Ints, exponents: Ints, values: Ints, owners: Ints, first: int) -> Ints:
+    """Each row times the line of values that owns it, rounded up. No coefficient is negative.
 
-    rows[lanes, width] * 2**exponents[lanes] start at neuron `first` of box[boxes, neurons].
+    rows[lanes, width] * 2**exponents[lanes] start at neuron `first` of values[boxes, neurons].
     """
-    room = 61 - ROW_BITS - box[0].shape[1].bit_length()
-    shifts = np.maximum(bits(magnitude(box).max(axis=1)) - room, 0)
-    lower, upper = (end[:, first : first + rows.shape[1]] for end in box)
-    lower, upper = lower >> shifts[:, None], -(-upper >> shifts[:, None])
-    total = np.einsum("...i,...i", rows, owned(lower, owners))
-    total += np.einsum("...i,...i", np.maximum(rows, 0), owned(upper - lower, owners))
+    values, owners = values[owners.min() : owners.max() + 1], owners - owners.min()
+    if not values.any():
+        return np.zeros(len(rows), np.int64)
+    room = 62 - ROW_BITS - values.shape[1].bit_length()
+    shifts = np.maximum(bits(np.abs(values).max(axis=1)) - room, 0)
+    coarse = -(-values[:, first : first + rows.shape[1]] >> shifts[:, None])
+    total = np.einsum("...i,...i", rows, owned(coarse, owners))
     return scale_up(total, exponents + shifts[owners])
+
+
+def most(rows: Ints, exponents: Ints, box: Box, owners: Ints, first: int) -> Ints:
+    """The greatest of each row times x, rounded up, for x in the box that owns the row."""
+    rising = np.maximum(rows, 0)
+    total = dot_up(rising, exponents, box[1], owners, first)
+    return total + dot_up(rising - rows, exponents, -box[0], owners, first)
 
 
 def owned(table: NDArray[Any], owners: Ints) -> NDArray[Any]:
     """The line of the table for each lane, or its one line for all."""
-    return table if len(table) == 1 else table[owners]
+    return table if len(table) == 1 else table.take(owners, axis=0)

@@ -1,16 +1,13 @@
 """Reads an ONNX file into the checker's graph. What it does not know, it refuses by name."""
 
-import gzip
 import math
 import os
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
 
-from eran_check import graph
+from eran_check import graph, protobuf
 from eran_check.errors import Unsupported
 from eran_check.fixed import Floats, Ints
 from eran_check.functions import Function
@@ -18,7 +15,7 @@ from eran_check.graph import Linear, Tensor, Term, combined, in_order, linear, o
 from eran_check.query import Number
 
 _OPSETS = range(7, 26)
-_FLOATS = (onnx.TensorProto.FLOAT, onnx.TensorProto.DOUBLE)
+_FLOATS = (protobuf.FLOAT, protobuf.DOUBLE)
 _PARAMETERS: dict[str, dict[str, float]] = {
     "Relu": {},
     "Sigmoid": {},
@@ -44,15 +41,16 @@ class Convolution(NamedTuple):
 
 
 def read(
-    source: str | os.PathLike[str] | onnx.ModelProto,
+    source: Any,
     normalisation: tuple[Sequence[Number], Sequence[Number]] | None = None,
 ) -> graph.Network:
-    """With a mean and a std for each input, the file's network receives (x - mean) / std."""
-    model = source if isinstance(source, onnx.ModelProto) else _load(os.fspath(source))
+    """From a path or a `ModelProto`. With a mean and a std for each input, the network receives
+    (x - mean) / std."""
+    model = protobuf.load(os.fspath(source)) if isinstance(source, str | os.PathLike) else source
     opsets = [one.version for one in model.opset_import if one.domain in ("", "ai.onnx")]
     if len(opsets) != 1 or opsets[0] not in _OPSETS or model.functions:
         raise Unsupported(f"only opsets {_OPSETS[0]} to {_OPSETS[-1]} are read, with no functions")
-    values: dict[str, Any] = {one.name: _constant(one) for one in model.graph.initializer}
+    values: dict[str, Any] = {one.name: protobuf.array(one) for one in model.graph.initializer}
     inputs = [one for one in model.graph.input if one.name not in values]
     if len(inputs) != 1 or len(model.graph.output) != 1:
         raise Unsupported("the network must have one input and one output")
@@ -76,25 +74,6 @@ def read(
     if not isinstance(y := values.get(last), Tensor):
         raise Unsupported("the output does not depend on the input")
     return graph.Network(graph.needed_for(y.node), y.places.ravel(), reader.neurons, reader.softmax)
-
-
-def _load(path: str) -> onnx.ModelProto:
-    try:
-        if not path.lower().endswith(".gz"):
-            return onnx.load(path, format="protobuf")
-        with gzip.open(path) as file:
-            return onnx.load_from_string(file.read(1 << 31))
-    except Exception as error:  # protobuf, onnx, zlib and the system each have their own.
-        raise Unsupported(f"{path} cannot be read as an ONNX file ({error})") from None
-
-
-def _constant(tensor: onnx.TensorProto) -> Any:
-    if tensor.data_location == onnx.TensorProto.EXTERNAL:
-        raise Unsupported(f"the values of {tensor.name!r} are in a file that was not loaded")
-    try:
-        return numpy_helper.to_array(tensor)
-    except (ValueError, TypeError, LookupError) as error:
-        raise Unsupported(f"the constant {tensor.name!r} cannot be read ({error})") from None
 
 
 def _variable(x: Any) -> Tensor:
@@ -130,8 +109,8 @@ class _Reader:
     def __init__(self, opset: int) -> None:
         self._opset, self.neurons, self.softmax = opset, 0, False
 
-    def apply(self, node: onnx.NodeProto, operands: list[Any], last: bool) -> Any:
-        name, given = node.op_type, {a.name: helper.get_attribute_value(a) for a in node.attribute}
+    def apply(self, node: Any, operands: list[Any], last: bool) -> Any:
+        name, given = node.op_type, protobuf.attributes(node)
         if node.domain not in ("", "ai.onnx"):
             raise Unsupported(f"the domain {node.domain!r} is outside the checker's scope")
         if name in _PARAMETERS and given.keys() <= _PARAMETERS[name].keys():
@@ -161,8 +140,8 @@ class _Reader:
             x, function=Function({b"none": "Gelu", b"tanh": "GeluTanh"}[approximate])
         )
 
-    def Constant(self, *, value: onnx.TensorProto) -> Any:
-        return _constant(value)
+    def Constant(self, *, value: Any) -> Any:
+        return protobuf.array(value)
 
     def Identity(self, x: Any) -> Any:
         return x

@@ -10,14 +10,16 @@ from eran_check.graph import ROUNDING, Linear, Term
 
 _TILE = 128
 """The neurons of a sparse node that share one dense product."""
+_LOOSE_BITS = 4
 
 
 class _Tile(NamedTuple):
     neurons: slice
     columns: Ints
     whole: Floats
-    """[neurons, columns]: each true weight is within `loose` of this, in units of the matrix."""
+    """[neurons, columns]: each true weight is this, in units of the matrix..."""
     loose: Floats
+    """...to within so many 2**-_LOOSE_BITS of a unit. One of those covers `ROUNDING`."""
 
 
 class Matrix:
@@ -32,7 +34,7 @@ class Matrix:
         self.exponent = int(fixed.bits(largest * room)) - fixed.WEIGHT_BITS
         scaled = np.ldexp(term.weights, -self.exponent)
         whole = np.rint(scaled)
-        loose = ((whole != scaled) | rounded & (scaled != 0)).astype(np.float64)
+        loose = np.ceil(np.abs(whole - scaled) * 2**_LOOSE_BITS) + (rounded & (scaled != 0))
 
         self._tiles, step = [], size if len(term.columns) == 1 else _TILE
         for first in range(0, size, step):
@@ -58,7 +60,7 @@ class Matrix:
                 fixed.product_up(ends, both, self.exponent), 2
             )
             sizes = fixed.magnitude((lower, upper))
-            found[2, :, neurons] = fixed.product_up(sizes, loose.T, self.exponent)
+            found[2, :, neurons] = fixed.product_up(sizes, loose.T, self.exponent - _LOOSE_BITS)
         return -found[0], found[1], found[2]
 
     def backward(self, rows: Floats, first: int) -> tuple[Floats, int]:

@@ -6,8 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import onnx
-
 from elina_ext.core import Network
 from eran_check import graph, reader
 from eran_driver.certify.statement import in_scope
@@ -21,14 +19,14 @@ def read_network(source: object, plain: Model | None, rule: Normalisation) -> gr
     """Of the loader's `plain` model it takes only which mean and std belong to which input."""
     name = source if isinstance(source, str | os.PathLike) else "this network"
     is_file = isinstance(source, str | os.PathLike) and ".onnx" in Path(source).name.lower()
-    if not (is_file or isinstance(source, onnx.ModelProto)):
+    if not (is_file or type(source).__name__ == "ModelProto"):
         raise InputError(f"certificates do not cover {name}: the checker reads only ONNX")
     each: Any = None
     if plain is not None and not prepare.is_identity(rule):
         parts = rule.mean, rule.std
         each = tuple([part[at] for at in plain.spread(len(part))] for part in parts)
     with in_scope(name):
-        return reader.read(source, each)  # type: ignore[arg-type]
+        return reader.read(source, each)
 
 
 class _Reporting(Model):

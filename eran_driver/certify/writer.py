@@ -27,7 +27,7 @@ from eran_driver.verify.result import Result
 from eran_driver.verify.settings import SEARCH_SECONDS, Settings, budget, thread_count
 from eran_driver.verify.workers import Run, alone
 
-_AMPLE = 2.0**-10
+_AMPLE = 2.0**-11
 """A margin of this share of the outputs' size is far more than the checker's rounding costs..."""
 _ORDINARY = 2.0**7
 """...if the sizes of inputs, outputs and a layer's neurons are within this factor of the usual."""
