@@ -176,7 +176,7 @@ class Bounds:
             # The multipliers share the exponents and the window of the rows.
             first = int(hint.neurons.min())
             parts = [*parts, Rows(np.zeros((len(owners), hint.neurons.max() + 1 - first)), first)]
-        largest = sum(np.abs(part.values).max(axis=1) for part in parts)
+        largest = np.sum([np.abs(part.values).max(axis=1) for part in parts], axis=0)
         if hint:
             largest = np.maximum(largest, np.abs(hint.multipliers).max(axis=1, initial=0) / 2)
         exponents = fixed.row_exponents(largest * (1 + len(parts) * 2.0**-20))

@@ -68,7 +68,8 @@ def scale_up(numbers: Ints, exponents: Any) -> Ints:
 
 def times_down(values: Ints, factors: Ints, shift: int) -> Ints:
     """values * factors / 2**shift, rounded down. Needs |factors| <= 2**(shift + 2) <= 2**32."""
-    return (values >> shift) * factors + ((values & (1 << shift) - 1) * factors >> shift)
+    high, low = values >> shift, values & (1 << shift) - 1
+    return np.asarray(high * factors + (low * factors >> shift))
 
 
 def product_up(values: Ints, weights: Floats, exponent: int) -> Ints:

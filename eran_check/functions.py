@@ -132,7 +132,8 @@ class BrokenLine:
         self._runs = list(pairwise([0, *turns.tolist(), len(changes)]))
 
     def _segment(self, x: Ints) -> Ints:
-        return ((x - self._knots[0] >> POINT - _STEP_BITS) + 1).clip(0, len(self._knots))
+        steps: Ints = x - self._knots[0] >> POINT - _STEP_BITS
+        return (steps + 1).clip(0, len(self._knots))
 
     def slope(self, x: Ints) -> Any:
         return self._slopes[self._segment(x)] / 2**_SLOPE_BITS

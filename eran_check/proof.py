@@ -54,7 +54,7 @@ class Claim:
         self.region = fixed.down(case.outer[0])[None], fixed.up(case.outer[1])[None]
         self.starts = np.cumsum([0, *map(len, case.violations)])
         self._strict = np.array([one.strict for one in conditions])
-        self._cut = case.ball and Cut(case.ball)
+        self._cut = Cut(case.ball) if case.ball else None
         self._functions = [node for node in network.nodes if isinstance(node, Unary)]
         # For each number that a certificate may use: the function, if any, and its neuron there.
         self._function_of, self._neuron_of = np.full((2, network.neurons), -1)
@@ -98,7 +98,7 @@ class Claim:
         inside = ((numbers >= 0) & (numbers < len(self._function_of))).all()
         if not inside or (self._function_of[numbers] < 0).any():
             raise Refused("the certificate names a neuron that the network does not have")
-        return self._function_of[numbers]
+        return np.asarray(self._function_of[numbers])
 
     def _tuned(self, hints: Hints, lanes: Any, boxes: list[Box]) -> dict[Node, Tuned]:
         functions, multipliers = self._known(hints.units), hints.multipliers[lanes].astype(float)

@@ -3,10 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Literal
+from typing import Any, Literal
+
+from numpy.typing import NDArray
 
 Number = int | float | Fraction
-Ends = tuple[Sequence[Number], Sequence[Number]]
+Ends = tuple[Sequence[Number] | NDArray[Any], Sequence[Number] | NDArray[Any]]
 """A lower and an upper end for each input."""
 
 

@@ -1,6 +1,6 @@
 """A linear node in integers: dense tiles of rounded weights, and bounds on what that left out."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,7 +42,7 @@ class Matrix:
             used, places = np.unique(columns[neurons], return_inverse=True)
             count = neurons.stop - first
             places = (places.reshape(count, -1) + len(used) * np.arange(count)[:, None]).ravel()
-            dense = (
+            dense: Any = (
                 np.bincount(places, x[neurons].ravel(), count * len(used)) for x in (whole, loose)
             )
             self._tiles.append(_Tile(neurons, used, *(x.reshape(count, -1) for x in dense)))

@@ -5,10 +5,12 @@ import math
 import os
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from fractions import Fraction
-from typing import TypeVarTuple
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVarTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,7 +20,7 @@ from elina_ext.graph import Floats, Indices
 from elina_ext.images import Frame
 from eran_driver import loaders
 from eran_driver.errors import InputError
-from eran_driver.model import Model
+from eran_driver.model import Model, Normalisation
 from eran_driver.samples.lookup import resolve_network
 from eran_driver.samples.samples import Samples, class_numbers
 from eran_driver.specs.form import Box, Case, Property
@@ -36,14 +38,19 @@ from eran_driver.verify.schedule import Results
 from eran_driver.verify.settings import Settings
 from eran_driver.verify.workers import heartbeat
 
+if TYPE_CHECKING:
+    from eran_driver.certify.calls import Certifier
+
 Condition = tuple[ArrayLike, float]
 """(row, offset) stands for row . outputs + offset > 0."""
 Progress = Callable[[int, int], object]
 """Is told how many of a call's results are in, and how many there will be."""
 Exact = float | Fraction | str
 """A float stands for its own value, and a text such as "2/255" for what it says."""
+Folder = str | os.PathLike[str]
 
 _Ts = TypeVarTuple("_Ts")
+_Origin = tuple[object, Model, Normalisation, Mapping[str, object]]
 _DEFAULTS = Settings()
 
 
@@ -95,7 +102,13 @@ def load(
         notes.append("the graph normalises its own input, so mean and std are ignored")
     for note in notes:
         warnings.warn(note, stacklevel=3)  # One level is the decorator.
-    return Network(prepare.apply(model, prepare.choose(model, given, None)))
+    rule = prepare.choose(model, given, None)
+    chosen = {"input_shape": input_shape, "output_name": output_name}
+    if isinstance(source, Path):
+        source = source.absolute()
+    elif type(source).__name__ != "ModelProto":
+        source = None  # The checker cannot read it, so it need not be kept alive.
+    return Network(prepare.apply(model, rule), (source, model, rule, chosen))
 
 
 class Network:
@@ -104,9 +117,17 @@ class Network:
     An input is flat or has `input_shape`. Outputs, bounds and counterexamples are flat.
     """
 
-    def __init__(self, model: Model) -> None:
-        self._model = model
+    def __init__(self, model: Model, origin: _Origin | None = None) -> None:
+        self._model, self._origin = model, origin
         self._engine = model.network
+
+    @cached_property
+    def _certifier(self) -> "Certifier":
+        from eran_driver.certify.calls import Certifier
+
+        if self._origin is None:
+            raise InputError("certificates need a network that load() made")
+        return Certifier.of_earlier(*self._origin)
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -130,13 +151,20 @@ class Network:
         wanted: int | Sequence[Sequence[Condition]],
         settings: Settings = _DEFAULTS,
         *,
+        certificate: Folder | None = None,
         progress: Progress | None = None,
     ) -> Result:
         """Proves on a box that class `wanted` wins, or that each clause has a true condition."""
         box = self._box(lower, upper)
-        if isinstance(wanted, int | np.integer):
-            return _alone(progress, regions.verify_class, self._model, box, int(wanted), settings)
-        claim = conditions(wanted, self.outputs)
+        claim = (
+            int(wanted)
+            if isinstance(wanted, int | np.integer)
+            else conditions(wanted, self.outputs)
+        )
+        if certificate is not None:
+            return _alone(progress, self._certifier.box, box, claim, settings, certificate)
+        if isinstance(claim, int):
+            return _alone(progress, regions.verify_class, self._model, box, claim, settings)
         return _alone(progress, regions.verify_case, self._model, Case(box, claim), settings)
 
     @default_environment()
@@ -145,11 +173,14 @@ class Network:
         path: str | os.PathLike[str],
         settings: Settings = _DEFAULTS,
         *,
+        certificate: Folder | None = None,
         progress: Progress | None = None,
     ) -> Result:
         """`verified` is VNN-COMP's unsat, and `unsafe` its sat."""
         from eran_driver.compose.query import read_query
 
+        if certificate is not None:
+            return _alone(progress, self._certifier.vnnlib, path, settings, certificate)
         started = time.monotonic()
         model, asked = read_query(os.fspath(path), self._model)
         return _alone(
@@ -176,6 +207,7 @@ class Network:
         threshold: Exact | None = None,
         tolerance: Exact | None = None,
         transform: str | None = None,
+        certificate: Folder | None = None,
         progress: Progress | None = None,
     ) -> list[Result]:
         """Proves that each input keeps its label within `epsilon`: one radius, or one each.
@@ -184,6 +216,10 @@ class Network:
         radius is a multiple of the `feature_radii`. With a `tolerance`, the labels may be None.
         With a `transform`, such as "Rotation(-10,10)", the radius is noise on the source image.
         """
+        verify: Callable[..., Results] = partial(verify_samples, self._model)
+        if certificate is not None:
+            self._certifier.refuse(tolerance=tolerance, transform=transform)
+            verify = partial(self._certifier.samples, folder=certificate)
         asked = self._neighbourhoods(inputs, None if tolerance is not None else labels, clip)
         asked = _asking(asked, labels, lp_norm, feature_radii, threshold, tolerance)
         if targets is not None:
@@ -194,7 +230,7 @@ class Network:
             raise InputError("give epsilon, or a transform")
         each = np.asarray(0 if epsilon is None else epsilon, dtype=object)
         radii = [_exact(one, "epsilon") for one in each.ravel()]
-        found = verify_samples(self._model, asked, radii if each.ndim else radii[0], settings)
+        found = verify(asked, radii if each.ndim else radii[0], settings)
         return _gathered(found, len(asked.samples), progress)
 
     @default_environment()

@@ -31,9 +31,9 @@ examples:
   eran bench configs/vnncomp2021.toml --out results/acasxu --only acasxu \\
        --location vnncomp=../vnncomp2021/benchmarks
 
-exit status: 0 if the gate holds; 1 for a lost proof, too few proofs or a
-contradiction, or if every case ended in an error; 2 for bad input;
-130 after Ctrl-C"""
+exit status: 0 if the gate holds; 1 for a lost proof, too few proofs, a
+contradiction or a refused certificate, or if every case ended in an error;
+2 for bad input; 130 after Ctrl-C"""
 
 
 def _location(given: str) -> tuple[str, Path]:
@@ -78,6 +78,7 @@ def _parser() -> Parser:
     add("--timeout", type=flags.positive, metavar="SECONDS", help="in place of the config's")
     add("--numproc", type=flags.threads, metavar="N", help="use N CPUs (default: all)")
     add("--scheduler", metavar="ADDRESS", help="run on the Dask cluster with this scheduler")
+    add("--certificate", type=Path, metavar="DIR", help="write, check and keep certificates")
     add("--fresh", action="store_true", help="reuse nothing from earlier runs")
     return parser
 
@@ -141,7 +142,9 @@ def _bench(args: argparse.Namespace) -> int:
         raise InputError(f"--timeout is past the limit of {LONGEST_SECONDS:.0f} seconds; lower it")
     threads = args.numproc or cpu_count()
     timeout = args.timeout and float(args.timeout)
-    choices = Choices(args.only, timeout, threads)
+    if args.certificate and args.scheduler:
+        raise InputError("--certificate needs a local run; on a cluster, set certificates = true")
+    choices = Choices(args.only, timeout, threads, args.certificate and args.certificate.absolute())
     kind, title, plan = read_plan(args.config, dict(args.location), PLANNERS, choices)
     baseline = read_results(args.baseline) if args.baseline else None
     if baseline and baseline.kind != kind:
@@ -152,6 +155,8 @@ def _bench(args: argparse.Namespace) -> int:
         warnings.warn("max_drop has no effect without --baseline", stacklevel=1)
     if args.scheduler and kind == "speed":
         raise InputError(f"{args.config}: a speed benchmark times this machine; drop --scheduler")
+    if args.certificate and kind == "speed":
+        raise InputError(f"{args.config}: a speed benchmark writes none; drop --certificate")
     for folder in (args.out, *([args.junit.parent] if args.junit else [])):
         folder.mkdir(parents=True, exist_ok=True)
 

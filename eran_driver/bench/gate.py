@@ -27,12 +27,13 @@ class Finding:
         "overruled",
         "too few proofs",
         "allowed loss",
+        "refused certificate",
     ]
     detail: str
 
     @property
     def fails(self) -> bool:
-        return self.kind in ("contradiction", "lost proof", "too few proofs")
+        return self.kind in ("contradiction", "lost proof", "too few proofs", "refused certificate")
 
 
 def _listed(record: Record, indices: Iterable[int]) -> str:
@@ -55,6 +56,8 @@ def _within(records: list[Record]) -> Iterator[Finding]:
         proved = _with(record, VERIFIED)
         if ERROR in record.verdicts:
             yield Finding(record.title, "error", record.note)
+        if record.figures.get("refused"):
+            yield Finding(record.title, "refused certificate", record.note)
         if proved and record.expected == "sat":
             yield Finding(record.title, "contradiction", "verified, but sat is expected")
         if UNSAFE in record.verdicts and record.expected == "unsat":

@@ -7,6 +7,7 @@ from importlib import metadata
 from pathlib import Path
 
 import elina_ext
+import eran_check
 import eran_driver
 from eran_driver.bench.sources import file_hash, value_hash
 from eran_driver.verify.settings import cpu_count
@@ -16,7 +17,7 @@ LIBRARIES = ("numpy", "onnx", "onnxruntime", "cffi", "keras", "tensorflow", "ten
 
 def code_hash(*patterns: str) -> str:
     """A hash of our own installed files that match."""
-    folders = [Path(package.__path__[0]) for package in (elina_ext, eran_driver)]
+    folders = [Path(package.__path__[0]) for package in (elina_ext, eran_check, eran_driver)]
     files = [p for folder in folders for kind in patterns for p in sorted(folder.rglob(kind))]
     return value_hash([file_hash(path) for path in files])
 

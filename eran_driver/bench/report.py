@@ -128,9 +128,22 @@ def _speed(records: list[Record]) -> Iterator[str]:
         yield _table([*own[0].labels, "images", "verified", *names], rows)
 
 
+def _certificates(records: list[Record]) -> Iterator[str]:
+    names = "confirmed", "refused", "certificate_kb", "check_s"
+    checked = (record for record in records if "confirmed" in record.figures)
+    groups = grouped(checked, lambda record: next(iter(record.labels.values())))
+    if groups:
+        rows = (
+            [name, *(float(sum(record.figures[one] for record in own)) for one in names)]
+            for name, own in groups.items()
+        )
+        yield "## Certificates"
+        yield _table(["", "proofs confirmed", "refused", "kB", "seconds to check"], rows)
+
+
 def tables(results: Results) -> str:
     parts = {"sweep": _sweep, "instances": _instances, "speed": _speed}[results.kind]
-    return "\n\n".join(parts(results.records))
+    return "\n\n".join([*parts(results.records), *_certificates(results.records)])
 
 
 def as_markdown(results: Results, findings: list[Finding], plots: list[str]) -> str:

@@ -75,7 +75,7 @@ def join(answered: Iterable[tuple[Case, Answer]]) -> list[Record]:
             verdicts=so_far.verdicts + answer.verdicts,
             seconds=round(so_far.seconds + answer.seconds, 4),
             figures={k: so_far.figures.get(k, 0) + v for k, v in answer.figures.items()},
-            note=so_far.note or answer.note,
+            note=max(so_far.note, answer.note, key=len),  # A refusal adds to the usual note.
         )
     return list(records.values())
 

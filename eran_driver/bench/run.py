@@ -54,7 +54,8 @@ def carry_out(
     """The records, in the order of the plan, and their provenance."""
     started, installed, config_hash = time.monotonic(), software(), file_hash(config)
     keys = [task.key(installed) for task in plan.tasks]
-    answers = {key: journal.answers[key] for key in keys if key in journal.answers}
+    lost = {key for key, task in zip(keys, plan.tasks, strict=True) if task.lacks_files}
+    answers = {key: journal.answers[key] for key in {*keys} - lost if key in journal.answers}
     waiting = {key: task for key, task in zip(keys, plan.tasks, strict=True) if key not in answers}
     reused, total = len(answers), len(answers) + len(waiting)
     say(f"{total} tasks" + (f", of which {reused} are done already" if reused else ""))

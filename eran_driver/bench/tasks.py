@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 from eran_driver.bench.sources import Source, value_hash
@@ -64,6 +65,11 @@ class Task:
         hashes = {role: source.hashes for role, source in self.sources.items()}
         return value_hash([self.job, self.settings, hashes, self.limit, software])
 
+    @property
+    def lacks_files(self) -> bool:
+        """Whether the folder that is to keep its certificates is not there."""
+        return "certificate" in self.settings and not Path(self.settings["certificate"]).is_dir()
+
     def failed(self, verdict: str, seconds: float, note: str) -> list[Answer]:
         share = seconds / len(self.cases)
         return [Answer(verdict * case.size, share, note=note) for case in self.cases]
@@ -100,6 +106,8 @@ class Choices:
     only: list[str]
     timeout: float | None
     threads: int
+    certificates: Path | None = None
+    """Where to keep them."""
 
 
 def title(labels: Labels) -> str:

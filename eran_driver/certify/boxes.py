@@ -70,7 +70,7 @@ def split_inputs(claim: Claim, stopped: Callable[[], bool]) -> Tree | None:
 def _by_level(names: Ints, weights: Floats, split: Ints, *of_splits: Any) -> Tree:
     variables, points, children = np.full(len(names), LEAF), np.zeros(len(names)), 0 * names
     variables[split], points[split], children[split] = of_splits
-    levels = [np.zeros(1, np.int64)]
+    levels: list[Any] = [np.zeros(1, np.int64)]
     while len(inner := levels[-1][variables[levels[-1]] != LEAF]):
         levels.append((children[inner, None] + [0, 1]).ravel())
     order = np.concatenate(levels)
@@ -102,7 +102,7 @@ class _Search:
         scores = self._scores(bounds, owners[worst], {n: a[worst] for n, a in bounds.seen.items()})
         return weights, owners[worst], scores.argmax(axis=1)
 
-    def _mix(self, bounds: _Watched, owners: Ints, places: range) -> Floats:
+    def _mix(self, bounds: _Watched, owners: Ints, places: range) -> Any:
         """Weights that make the sum of the conditions' planes about least over each box."""
         bounds.seen, count = {}, len(places)
         rows = Rows(np.tile(np.eye(count), (len(owners), 1)), places[0])
@@ -125,7 +125,7 @@ class _Search:
             logs -= (gaps / spread).clip(-2, 2) * 0.85**step
         return best
 
-    def _scores(self, bounds: _Watched, owners: Ints, rows: dict[Node, Floats]) -> Floats:
+    def _scores(self, bounds: _Watched, owners: Ints, rows: dict[Node, Floats]) -> Any:
         """For each input: its share in what the lines lose, and in the plane's own rise."""
         lower, upper = bounds.boxes[self._input]
         widths = (upper - lower)[owners].astype(float)

@@ -8,7 +8,8 @@ from elina_ext.environment import default_environment
 from eran_check import certificate, proof
 from eran_check.errors import Refused
 from eran_check.graph import Network
-from eran_driver.certify.statement import Statement, in_scope
+from eran_driver.certify.scope import in_scope
+from eran_driver.certify.statement import Statement
 
 
 class Finding(NamedTuple):

@@ -52,7 +52,7 @@ class _Reader:
 
     def narrowings(self, notes: Any) -> list[Narrowing]:
         """A step for each run of notes on one node; a neuron that comes again starts the next."""
-        notes, steps, seen = notes[notes["kind"] == NARROWED], [0], set()
+        notes, steps, seen = notes[notes["kind"] == NARROWED], [0], set[Any]()
         keys = notes[["node", "first_neuron", "neuron", "sign"]].tolist()
         for at, key in enumerate(keys):
             if at and (key in seen or key[:2] != keys[at - 1][:2]):

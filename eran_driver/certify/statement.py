@@ -1,15 +1,15 @@
 """A query in the driver's form as a case of the checker, and such a case as the engine takes it."""
 
-import contextlib
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from elina_ext.clauses import Clauses
 from elina_ext.regions import Region
 from eran_check import query, vnnlib
-from eran_check.errors import Unsupported
+from eran_check.graph import Network
+from eran_driver.certify.scope import in_scope
 from eran_driver.errors import InputError
 from eran_driver.specs.form import Ball, Box, Property
 
@@ -17,19 +17,17 @@ Statement = Callable[[bool], Sequence[query.Case]]
 """The cases of one query, given whether they are to be refuted."""
 
 
-@contextlib.contextmanager
-def in_scope(what: object) -> Iterator[None]:
-    try:
-        yield
-    except Unsupported as error:
-        raise InputError(f"certificates do not cover {what}: {error}") from None
-
-
 def of_vnnlib(path: str | os.PathLike[str]) -> Statement:
     """As the checker itself reads the file."""
     with in_scope("this property"):
         cases = vnnlib.read(path)
     return lambda _: cases
+
+
+def refuse_conditions(network: Network, cases: Sequence[query.Case]) -> None:
+    with in_scope("this property"):
+        for case in cases:
+            network.conditions([one for violation in case.violations for one in violation])
 
 
 def of_question(question: Callable[[], tuple[Box | Ball, Property]]) -> Statement:
@@ -53,7 +51,7 @@ def _case(region: Box | Ball, wanted: Property, *, refuting: bool) -> query.Case
                 break  # The clause is plainly true.
         else:
             violations.append(conditions or [query.Condition({})])
-    cut = ball and query.Ball(1 if ball.norm == 1 else 2, ball.centre, ball.radii)
+    cut = query.Ball(1 if ball.norm == 1 else 2, ball.centre, ball.radii) if ball else None
     return query.Case((box.lower, box.upper), (box.inner_lower, box.inner_upper), violations, cut)
 
 

@@ -1,18 +1,22 @@
 """A network as the checker reads it, and the same graph as a model for the engine."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from elina_ext.core import Network
 from eran_check import graph, reader
-from eran_driver.certify.statement import in_scope
+from eran_driver import loaders
+from eran_driver.certify.scope import in_scope
 from eran_driver.certify.translation import Translation
 from eran_driver.errors import InputError
 from eran_driver.model import Model, Normalisation
 from eran_driver.verify import prepare
+from eran_driver.verify.claims import claim_of
 
 
 def read_network(source: object, plain: Model | None, rule: Normalisation) -> graph.Network:
@@ -58,4 +62,23 @@ class Subject:
             names=tuple(f"node {at}" for at in range(len(made.nodes))),
             runtime=run and (lambda points: run(points)),
         )
-        return cls(network, made, _Reporting(**vars(own)))
+        if claim_of(own, None, None) != claim_of(loaded, None, None):
+            raise InputError("certificates do not cover a final sigmoid with more layers behind it")
+        kept = {field.name: getattr(own, field.name) for field in fields(own)}
+        return cls(network, made, _Reporting(**kept))
+
+    @classmethod
+    def of_earlier(cls, source: object, plain: Model, rule: Normalisation) -> "Subject":
+        """Where the source may have changed since `plain` was loaded from it."""
+        made, now = cls.of(source, plain, rule), loaders.load(source).nodes
+        if len(now) != len(plain.nodes) or not all(map(_same, now, plain.nodes)):
+            raise InputError("the network has changed since it was loaded; load it again")
+        return made
+
+
+def _same(one: Any, other: Any) -> bool:
+    if not is_dataclass(one):
+        return np.array_equal(one, other)
+    return type(one) is type(other) and all(
+        _same(getattr(one, field.name), getattr(other, field.name)) for field in fields(one)
+    )

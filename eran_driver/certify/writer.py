@@ -1,9 +1,10 @@
 """Gives each decided query its certificate, and takes back a verdict that can be given none."""
 
+import contextlib
 import math
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,11 +20,12 @@ from eran_check.graph import Linear
 from eran_check.query import Case
 from eran_driver.certify.checking import path_of
 from eran_driver.certify.encoding import encode
-from eran_driver.certify.statement import Statement, clauses_of, in_scope, region_of
+from eran_driver.certify.scope import in_scope, refuse_options
+from eran_driver.certify.statement import Statement, clauses_of, refuse_conditions, region_of
 from eran_driver.certify.subject import Subject
-from eran_driver.errors import InputError
 from eran_driver.plumbing.writing import reported, write_bytes
 from eran_driver.verify.result import Result
+from eran_driver.verify.schedule import Results
 from eran_driver.verify.settings import SEARCH_SECONDS, Settings, budget, thread_count
 from eran_driver.verify.workers import Run, alone
 
@@ -43,26 +45,34 @@ class Writer:
         folder: str | os.PathLike[str],
         settings: Settings,
         first: Statement | None,
+        reach: float = math.inf,
     ) -> None:
-        """Refuses at once what is out of scope, going by the `first` query."""
-        if settings.arithmetic != "real":
-            raise InputError("certificates cover real arithmetic only; drop --arithmetic float32")
+        """Refuses at once what is out of scope, going by the `first` query.
+
+        `reach` bounds the size of every input of every query.
+        """
+        refuse_options({"arithmetic": settings.arithmetic})
         self._subject, self._folder, self._settings = subject, folder, settings
-        self._plain = settings.domain != "interval" and _evenly_scaled(subject)
-        with in_scope("this property"):
-            for case in first(False) if first else ():
-                subject.network.conditions([one for each in case.violations for one in each])
-                self._plain &= max(abs(x) for end in case.outer for x in end) < _ORDINARY
+        self._plain = (
+            settings.domain != "interval" and reach < _ORDINARY and _evenly_scaled(subject)
+        )
+        refuse_conditions(subject.network, first(False) if first else ())
         with reported(f"--certificate {folder}"):
             Path(folder).mkdir(parents=True, exist_ok=True)
 
+    def each(self, results: Results, stated: Callable[[int], Statement]) -> Results:
+        with contextlib.closing(results):
+            for result in results:
+                yield self.certify(result, stated(result.index))
+
     def certify(self, result: Result, statement: Statement) -> Result:
-        """Writes the certificate of a verified or unsafe result."""
-        started, data = time.monotonic(), None
+        """Writes the certificate of a verified or unsafe result, in place of any earlier one."""
+        started, data, allowed = time.monotonic(), None, budget(self._settings)
+        deadline = started + (SEARCH_SECONDS if allowed == math.inf else allowed)
         try:
             with in_scope("this property"):
                 if result.verdict == "verified":
-                    data = self._proof(result, statement)
+                    data = self._proof(result, statement, deadline)
                 elif result.verdict == "unsafe":
                     data = self._refutation(result, statement(True))
         except Refused as refusal:
@@ -70,8 +80,13 @@ class Writer:
             result = replace(result, note=note)
             if result.verdict == "verified":
                 result = replace(result, verdict="unknown", method=None, margin=-math.inf)
+                result = replace(result, timed_out=time.monotonic() >= deadline)
+        path = path_of(self._folder, result.index)
         if data is not None:
-            write_bytes(path_of(self._folder, result.index), data, durable=False)
+            write_bytes(path, data, durable=False)
+        else:
+            with reported(str(path)):
+                path.unlink(missing_ok=True)
         return replace(result, slopes=None, seconds=result.seconds + time.monotonic() - started)
 
     def _confirmed(self, made: Certificate, cases: Sequence[Case]) -> bytes:
@@ -96,18 +111,17 @@ class Writer:
                 refusal = latest
         raise refusal
 
-    def _proof(self, result: Result, statement: Statement) -> bytes:
+    def _proof(self, result: Result, statement: Statement, deadline: float) -> bytes:
         if result.method == "bounds" and result.slopes is not None:
             made = [Proof(self._numbered(result.slopes), [], [], None)]
             size = max(np.abs(result.lower).max(), np.abs(result.upper).max())
-            if self._plain and size * _ORDINARY > 1 and _AMPLE * size < result.margin < math.inf:
+            ample = size * _ORDINARY > 1 and _AMPLE * size < result.margin < math.inf
+            if self._plain and ample and size < _ORDINARY**2:
                 return encode(made)
             try:
                 return self._confirmed(made, statement(False))
             except Refused:
                 pass  # Better slopes may leave more room.
-        allowed = budget(self._settings)
-        deadline = time.monotonic() + (SEARCH_SECONDS if allowed == math.inf else allowed)
         cases = statement(False)
         return alone(lambda run: self._searched(cases, run, deadline))
 

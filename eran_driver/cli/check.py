@@ -43,7 +43,7 @@ def main(arguments: Sequence[str]) -> int:
 
 def _findings(flags: Namespace) -> "list[Finding]":
     from eran_driver.certify.checking import examine
-    from eran_driver.certify.statement import of_vnnlib
+    from eran_driver.certify.statement import of_vnnlib, refuse_conditions
     from eran_driver.certify.subject import read_network
     from eran_driver.cli import certificates, run
     from eran_driver.samples.lookup import resolve_network
@@ -59,6 +59,8 @@ def _findings(flags: Namespace) -> "list[Finding]":
         network, noun = read_network(path, mode.loaded.plain, mode.loaded.normalisation), mode.noun
         stated = certificates.statements(mode)
         queries = [(index, stated(index)) for index in range(mode.first, mode.first + mode.total)]
+    for _, statement in queries[:1]:
+        refuse_conditions(network, statement(False))
     for index, statement in queries:
         found.append(examine(network, statement, flags.folder, index))
         if not flags.quiet or found[-1].outcome == "refused":

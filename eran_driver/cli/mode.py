@@ -82,6 +82,10 @@ class Mode(ABC):
         """What a certificate must prove of one result."""
         raise InputError("certificates do not cover this kind of query")
 
+    def reach(self) -> float:
+        """A bound on the size of any input in any region, if one is at hand."""
+        return math.inf
+
     @abstractmethod
     def original(self, result: Result) -> Floats:
         """What a counterexample is shown beside."""

@@ -310,6 +310,9 @@ class Vnnlib(_Regions):
     def report(self, result: Result, output: Output) -> None:
         super().report(result, output)
         count = len(self._cases)
+        if result.verdict == "unknown" and all(one.verdict == "verified" for one in self._cases):
+            # No certificate was found, and the verdict was taken back.
+            self._cases = [replace(one, verdict="unknown") for one in self._cases]
         output.lines(*(line for case in self._cases for line in self._box_lines(case, count)))
 
     def close(self, output: Output) -> None:

@@ -56,6 +56,9 @@ class Robustness(Mode):
     def question(self, index: int) -> tuple[Box | Ball, Property]:
         return self._asked.question(self._model, self._radius, index - self.first)
 
+    def reach(self) -> float:
+        return self._asked.reach(self._radius)
+
     def original(self, result: Result) -> Floats:
         row = result.index - self._asked.samples.first
         return np.asarray(self._asked[row : row + 1].points()[0])

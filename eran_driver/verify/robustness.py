@@ -163,6 +163,13 @@ class Neighbourhoods:
         )
         return regions[0], one.wanted(model, Options())[0]
 
+    def reach(self, radius: Radius | Sequence[Radius]) -> float:
+        """A bound on the size of any input in any region."""
+        if self.samples.clipped and self.radius_scale is None:
+            return 1.0
+        boxes = self.boxes(radius)
+        return float(np.maximum(-boxes.lower, boxes.upper).max(initial=0))
+
     def classify(self, model: Model, options: Options) -> Classified:
         """If the time runs out, the outputs are NaN and no sample counts as misclassified."""
         try:

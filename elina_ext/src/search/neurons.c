@@ -322,9 +322,8 @@ static el_status prepare(task *t, size_t worker, el_branch *branch, family *f)
     if (f->option_count || !f->state || f->state->epoch != optimiser->units->epoch)
         return EL_OK;
     bool closed = false;
-    el_status status = t->problem->keeps ? EL_OK
-                                         : el_solve_leaf(t->problem, optimiser, t->clause,
-                                                         &t->paths[worker], &closed);
+    el_status status =
+        el_solve_leaf(t->problem, optimiser, t->clause, branch, &t->paths[worker], &closed);
     branch->fate = closed ? EL_CLOSED : EL_STUCK;
     f->parts = 0;
     return status;

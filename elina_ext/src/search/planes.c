@@ -103,6 +103,11 @@ static bool solve(programme *p, el_planes planes, const el_itv *box, double *poi
 
 bool el_planes_exclude(el_planes planes, const el_itv *box, double *point)
 {
+    return el_planes_weigh(planes, box, point, NULL);
+}
+
+bool el_planes_weigh(el_planes planes, const el_itv *box, double *point, double *weights)
+{
     size_t width = planes.size + 1;
     programme p = {.width = width, .capacity = planes.count < width ? planes.count : width};
     while (p.first < planes.count && !isfinite(planes.intercepts[p.first]))
@@ -110,6 +115,8 @@ bool el_planes_exclude(el_planes planes, const el_itv *box, double *point)
     if (p.first == planes.count || !el_planes_fit(planes.count, planes.size))
         return false;
     bool excluded = allocate(&p, planes.count) && solve(&p, planes, box, point);
+    for (size_t k = 0; excluded && weights && k < planes.count; k++)
+        weights[k] = fmax(p.weights[k], 0);
     free(p.normals);
     free(p.active);
     free(p.box);

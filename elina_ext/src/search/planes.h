@@ -25,4 +25,7 @@ static inline bool el_planes_fit(size_t count, size_t size)
  * about where the least plane is greatest. */
 bool el_planes_exclude(el_planes planes, const el_itv *box, double *point);
 
+/* The same. If it is true, `weights` is NULL or gets those of a sum that is negative. */
+bool el_planes_weigh(el_planes planes, const el_itv *box, double *point, double *weights);
+
 #endif

@@ -126,7 +126,14 @@ el_status el_record_branch(el_recorder *recorder, const el_optimiser *optimiser,
         note.point = part ? split.part.range.lo : split.part.range.hi;
     }
     el_status status = add(recorder, optimiser, lane, note);
-    note.kind = EL_NOTE_CLOSED;
-    return status == EL_OK && branch->fate == EL_CLOSED ? add(recorder, optimiser, lane, note)
-                                                        : status;
+    return status == EL_OK && branch->fate == EL_CLOSED
+               ? el_record_closed(recorder, optimiser, lane, branch)
+               : status;
+}
+
+el_status el_record_closed(el_recorder *recorder, const el_optimiser *optimiser, size_t lane,
+                           const el_branch *branch)
+{
+    el_note note = {.kind = EL_NOTE_CLOSED, .branch = (intptr_t)branch};
+    return add(recorder, optimiser, lane, note);
 }

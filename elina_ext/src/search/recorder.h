@@ -22,4 +22,8 @@ el_status el_record_run(el_recorder *recorder, const el_optimiser *optimiser);
 el_status el_record_branch(el_recorder *recorder, const el_optimiser *optimiser, size_t lane,
                            const el_branch *branch, size_t part);
 
+/* Notes that the multipliers in `lane` close a branch. The recorder is not NULL. */
+el_status el_record_closed(el_recorder *recorder, const el_optimiser *optimiser, size_t lane,
+                           const el_branch *branch);
+
 #endif

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from eran_driver.bench.tasks import LETTERS, TIMEOUT
 from eran_driver.geometric.asked import transformed
 from eran_driver.geometric.frames import frame_of
 from eran_driver.geometric.transform import parse
-from eran_driver.model import Model
+from eran_driver.model import Model, Normalisation
 from eran_driver.samples.reading import read_samples
 from eran_driver.specs.eran_files import read_targets
 from eran_driver.specs.lists import Rows
@@ -23,6 +23,9 @@ from eran_driver.verify import prepare
 from eran_driver.verify.result import Result
 from eran_driver.verify.robustness import Neighbourhoods
 from eran_driver.verify.settings import Settings
+
+if TYPE_CHECKING:
+    from eran_driver.certify.calls import Certifier
 
 T = TypeVar("T")
 
@@ -52,6 +55,22 @@ def read_network(given: Mapping[str, Any], network: Source, size: int | None) ->
     )
 
 
+def _rule(given: Mapping[str, Any], plain: Model) -> Normalisation:
+    mean, std = (given.get(key) and [*map(decimal, given[key])] for key in ("mean", "std"))
+    return prepare.choose(plain, prepare.explicit(mean, std), given.get("dataset"))
+
+
+def open_certifier(given: Mapping[str, Any], network: Source, size: int) -> "Certifier":
+    from eran_driver.certify.calls import Certifier
+    from eran_driver.certify.subject import Subject
+
+    plain = read_network(given, network, size)
+    rule = _rule(given, plain)
+    return _remembered(
+        network, "certifier", repr(rule), lambda: Certifier(Subject.of(network.path, plain, rule))
+    )
+
+
 def open_subject(
     given: Mapping[str, Any], sources: Mapping[str, Source]
 ) -> tuple[Model, Neighbourhoods]:
@@ -64,8 +83,7 @@ def open_subject(
     stated = [given.get("mean"), given.get("std")]
 
     def normalise() -> tuple[Model, Floats]:
-        mean, std = (values and [*map(decimal, values)] for values in stated)
-        rule = prepare.choose(plain, prepare.explicit(mean, std), dataset)
+        rule = _rule(given, plain)
         return prepare.apply(plain, rule), prepare.radius_scale(plain, rule)
 
     model, factors = _remembered(

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from eran_driver.bench.plans import common
+from eran_driver.bench.plans import certificates, common
 from eran_driver.bench.sources import NAMED, Source
 from eran_driver.bench.tasks import Case, Choices, Demand, Labels, Plan, Task
 from eran_driver.errors import InputError
@@ -144,6 +144,7 @@ def plan(config: Table, choices: Choices) -> Plan:
     }
     benchmarks = common.chosen(_entries(config), choices.only, config.file)
     asked = config.given(min_verified=common.amount, max_drop=common.amount)
+    certified = config.get("certificates", takes.flag, False) or choices.certificates
     config.finish()
 
     tasks, network_source = [], functools.cache(Source.of_network)
@@ -163,6 +164,9 @@ def plan(config: Table, choices: Choices) -> Plan:
             case = Case(labels, common.question(sources, shared), expected=one.expected)
             timeout = min(one.timeout, choices.timeout or cap)
             settings = shared | {"timeout_complete": timeout}
-            tasks.append(Task("instance", settings, sources, [case], timeout + grace))
+            task = Task("instance", settings, sources, [case], timeout + grace)
+            if certified:
+                certificates.refuse(settings, sources)
+            tasks.append(certificates.added(task, choices.certificates) if certified else task)
     demands = [Demand({"benchmark": name}, **asked) for name in benchmarks if asked]
     return Plan(tasks, demands=demands)

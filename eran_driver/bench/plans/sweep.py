@@ -9,7 +9,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
-from eran_driver.bench.plans import common
+from eran_driver.bench.plans import certificates, common
 from eran_driver.bench.sources import Source
 from eran_driver.bench.tasks import ATTACK, Case, Choices, Demand, Labels, Plan, Task
 from eran_driver.plumbing import config as takes
@@ -44,6 +44,20 @@ def _radii(config: Table) -> list[Fraction]:
     if len(radii) > MOST_RADII:
         raise config.error("radii", f"is past the limit of {MOST_RADII}; take fewer")
     return radii
+
+
+def _certified(config: Table, radii: list[Fraction]) -> list[Fraction]:
+    """True stands for every radius."""
+
+    def chosen(written: Any) -> list[Fraction]:
+        if isinstance(written, bool):
+            return radii * written
+        with contextlib.suppress(ValueError):
+            if set(found := takes.many(common.radius)(written)) <= set(radii):
+                return found
+        raise ValueError("true, false, or some of the radii")
+
+    return config.get("certificates", chosen, [])
 
 
 def _amounts(table: Table, key: str, radii: list[Fraction]) -> Amounts | None:
@@ -95,7 +109,7 @@ def _networks(config: Table, radii: list[Fraction]) -> Iterator[tuple[str, _Netw
             del settings["normalized_region"]  # The default, and so the same question.
         if settings.get("lp_norm") == "inf":
             del settings["lp_norm"]
-        files = {role: settings.pop(role) for role in _LISTS if role in settings}
+        files: dict[str, Any] = {role: settings.pop(role) for role in _LISTS if role in settings}
         yield name, _Network(entry, path, list(dict.fromkeys(methods)), settings, asked, files)
 
 
@@ -108,6 +122,9 @@ class _Sweep:
     settings: dict[str, Any]
     rows: range
     grace: float
+    certified: list[Fraction]
+    """The radii whose proofs get certificates."""
+    kept_in: Path | None
 
     def labels(self, domain: str, relaxation: str, radius: Fraction) -> Labels:
         method: Labels = {"domain": domain, "relaxation": relaxation}
@@ -129,13 +146,15 @@ class _Sweep:
                 for radius, question in zip(radii, questions, strict=True)
             ]
             queries = len(rows) * len(radii).bit_length()
-            yield Task(
+            task = Task(
                 "ceiling" if domain == ATTACK else "sweep",
                 settings | {"from_test": rows.start, "num_tests": len(rows)},
                 self.sources,
                 cases,
                 limit=self.grace + queries * settings["timeout_complete"],
             )
+            wanted = domain != ATTACK and radii[0] in self.certified
+            yield certificates.added(task, self.kept_in) if wanted else task
 
 
 def _unlabelled(network: Source, settings: dict[str, Any]) -> int | None:
@@ -158,6 +177,7 @@ def plan(config: Table, choices: Choices) -> Plan:
     complete = config.get("complete", takes.flag, False)
     ceiling = config.get("ceiling", takes.flag, True)
     grace = config.get("grace", takes.seconds, 60.0)
+    certified = _certified(config, radii) or (radii if choices.certificates else [])
     networks = common.chosen(_networks(config, radii), choices.only, config.file)
     config.finish()
 
@@ -170,7 +190,10 @@ def plan(config: Table, choices: Choices) -> Plan:
         samples, rows = opened(_unlabelled(source, network.settings))
         sources = {"netname": source, "data": samples}
         sources |= {role: Source.of(path) for role, path in network.files.items()}
-        sweep = _Sweep(name, sources, shared | network.settings, rows, grace)
+        settings = shared | network.settings
+        if certified:
+            certificates.refuse(settings, sources)
+        sweep = _Sweep(name, sources, settings, rows, grace, certified, choices.certificates)
         for (domain, relaxation), radius in itertools.product(network.methods, radii):
             method = {"domain": domain, "elu_relaxation": relaxation, "complete": complete}
             tasks += sweep.tasks(

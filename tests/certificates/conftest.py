@@ -1,0 +1,1 @@
+from tests.driver.conftest import eran, folder, refused  # noqa: F401
