@@ -310,6 +310,25 @@ el_status el_evaluate(const el_network *network, const el_options *options, size
 el_status el_replay(const el_network *network, const el_options *options, size_t count,
                     double *const *known, double *outputs);
 
+/* ---- Surrogate gradients, for an attack: plain arithmetic ----------------------------------- */
+
+/* How far the argument of each activation's neurons moves: its standard deviation over
+ * points[count][inputs], or a guess above zero where it stood still. It never changes, and serves
+ * only this network, as it now is. */
+typedef struct el_spreads el_spreads;
+
+el_status el_spreads_new(const el_network *network, const el_options *options, size_t count,
+                         const double *points, el_spreads **spreads);
+void el_spreads_free(el_spreads *spreads);
+
+/* As el_evaluate with rows. The outputs are the true ones, but at point p each activation has the
+ * slope of a smoother function, over a width of softness[p] times its neuron's spread in
+ * spreads[p]: a chord or, for a step, a stand-in. A softness of 0 gives the true slopes. */
+el_status el_surrogate_gradient(const el_network *network, const el_options *options, size_t count,
+                                const double *points, const el_spreads *const *spreads,
+                                const double *softness, double *outputs, const double *rows,
+                                double *gradients);
+
 /* ---- Beyond one pass ----------------------------------------------------------------------- */
 
 /* An attempt to prove each clause of a property on a region, which can be stopped and resumed. It

@@ -286,6 +286,15 @@ static void differentiate(const el_network *network, const el_options *options, 
     size_t size = count * el_network_node_size(network, 0);
     OK(el_evaluate(network, options, count, numbers(size, 1), numbers(count * OUTPUTS, 0),
                    numbers(count * OUTPUTS, 1), numbers(size, 0)));
+    el_spreads *spreads;
+    const el_spreads **each = hold(count * sizeof *each);
+    OK(el_spreads_new(network, options, count, numbers(size, 1), &spreads));
+    for (size_t p = 0; p < count; p++)
+        each[p] = spreads;
+    OK(el_surrogate_gradient(network, options, count, numbers(size, 1), each, numbers(count, 1),
+                             numbers(count * OUTPUTS, 0), numbers(count * OUTPUTS, 1),
+                             numbers(size, 0)));
+    el_spreads_free(spreads);
     size_t nodes = el_network_node_count(network);
     double **known = hold(nodes * sizeof *known);
     for (size_t n = 0; n < nodes; n++)

@@ -121,7 +121,8 @@ el_itv el_with_flushed(el_itv x);
 void el_estimate(el_function f, size_t count, const double *x, double *values, double *slopes);
 
 /* The slopes for an attack to follow. For a step function, those of a smooth stand-in: 1 for one
- * that rounds, and else a bump of half-width `scale` > 0. For the others, f'. */
-void el_surrogate(el_function f, size_t count, const double *x, double scale, double *slopes);
+ * that rounds, and else a bump of half-width scales[i] > 0. For the others, f'. */
+void el_surrogate(el_function f, size_t count, const double *x, const double *scales,
+                  double *slopes);
 
 #endif

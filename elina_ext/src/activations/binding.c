@@ -129,8 +129,8 @@ el_status el_activation_estimate(el_named_function named, double scale, size_t c
     el_status status = enter(&saved, named, &f);
     if (status == EL_OK)
         el_estimate(f, count, x, values, scale > 0 ? NULL : slopes);
-    if (status == EL_OK && scale > 0)
-        el_surrogate(f, count, x, scale, slopes);
+    for (size_t i = 0; status == EL_OK && scale > 0 && i < count; i++)
+        el_surrogate(f, 1, x + i, &scale, slopes + i);
     el_env_leave(&saved);
     return status;
 }

@@ -52,11 +52,12 @@ void el_estimate(el_function f, size_t count, const double *x, double *values, d
     f.kind->estimate(f.parameters, count, x, values, slopes);
 }
 
-void el_surrogate(el_function f, size_t count, const double *x, double scale, double *slopes)
+void el_surrogate(el_function f, size_t count, const double *x, const double *scales,
+                  double *slopes)
 {
     if (f.kind->surrogate) {
         for (size_t i = 0; i < count; i++)
-            slopes[i] = isnan(x[i]) ? NAN : f.kind->surrogate(x[i], scale);
+            slopes[i] = isnan(x[i]) ? NAN : f.kind->surrogate(x[i], scales[i]);
         return;
     }
     double values[SCRATCH_VALUES];

@@ -1,5 +1,6 @@
 /* The network in plain arithmetic, with gradients: one lane for each point. */
-#include "graph/operator.h"
+#include "domains/evaluate.h"
+
 #include "support/parallel.h"
 
 #include <fenv.h>
@@ -31,6 +32,7 @@ typedef struct {
     const double *points, *rows;
     double *outputs, *gradients;
     double *const *known; /* see el_replay; or NULL */
+    el_hooks hooks;
     runner *runners;
 } batch;
 
@@ -71,7 +73,7 @@ static el_status run_node(runner *r, const el_node *node, record *out)
     return out->values ? node->op->evaluate(&r->space, node, in, out->values) : EL_ERROR_MEMORY;
 }
 
-static el_status run_backward(runner *r, const batch *all)
+static el_status run_backward(runner *r, const batch *all, el_points block)
 {
     el_workspace *space = &r->space;
     for (size_t n = el_last_node(all->network); n > 0; n--) {
@@ -83,7 +85,9 @@ static el_status run_backward(runner *r, const batch *all)
         if (el_stop_reached(all->stop))
             return EL_STOPPED;
         read_sources(r, node, in);
-        node->op->gradient(space, node, in, rows, out);
+        el_hooks hooks = all->hooks;
+        if (!hooks.gradient || !hooks.gradient(hooks.context, block, n, in, rows, out))
+            node->op->gradient(space, node, in, rows, out);
         el_patch_release(space, rows);
         for (size_t k = 0; k < node->source_count; k++) {
             el_patch **waiting = &r->records[node->sources[k]].rows;
@@ -133,6 +137,11 @@ static el_status run_forward(runner *r, const batch *all, size_t first, size_t c
 {
     for (size_t n = 1; n < all->network->count; n++) {
         const el_node *node = all->network->nodes[n];
+        if (all->hooks.watch) {
+            const el_patch *in[EL_MAX_SOURCES];
+            read_sources(r, node, in);
+            all->hooks.watch(all->hooks.context, (el_points){&r->space, first, count}, n, in);
+        }
         el_status status =
             el_stop_reached(all->stop) ? EL_STOPPED : run_node(r, node, &r->records[n]);
         if (status == EL_OK && all->known && all->known[n])
@@ -167,7 +176,8 @@ static el_status run_block(void *context, size_t index, size_t worker)
     if (status != EL_OK || !all->rows)
         return status;
     r->records[last].rows = read_lanes(&r->space, all->rows + first * outputs, count, outputs);
-    status = r->records[last].rows ? run_backward(r, all) : EL_ERROR_MEMORY;
+    el_points block = {&r->space, first, count};
+    status = r->records[last].rows ? run_backward(r, all, block) : EL_ERROR_MEMORY;
     if (status == EL_OK)
         write_lanes(&r->space, r->records[0].rows, all->gradients + first * inputs, count, inputs);
     return status;
@@ -194,7 +204,7 @@ static bool one_by_one(const el_network *network, const el_kernel *kernel, size_
 
 static el_status evaluate(const el_network *network, const el_options *options, size_t count,
                           const double *points, double *outputs, const double *rows,
-                          double *gradients, double *const *known)
+                          double *gradients, double *const *known, el_hooks hooks)
 {
     if (!network || !options || (count && (!points || !outputs || !rows != !gradients)))
         return EL_ERROR_ARGUMENT;
@@ -216,6 +226,7 @@ static el_status evaluate(const el_network *network, const el_options *options, 
                  .outputs = outputs,
                  .gradients = gradients,
                  .known = known,
+                 .hooks = hooks,
                  .runners = calloc(threads, sizeof(runner))};
     size_t largest = largest_node(network);
     uint32_t *counting = all.runners ? malloc(largest * sizeof *counting) : NULL;
@@ -240,12 +251,20 @@ static el_status evaluate(const el_network *network, const el_options *options, 
 el_status el_evaluate(const el_network *network, const el_options *options, size_t count,
                       const double *points, double *outputs, const double *rows, double *gradients)
 {
-    return evaluate(network, options, count, points, outputs, rows, gradients, NULL);
+    return evaluate(network, options, count, points, outputs, rows, gradients, NULL, (el_hooks){0});
+}
+
+el_status el_evaluate_with(const el_network *network, const el_options *options, size_t count,
+                           const double *points, double *outputs, const double *rows,
+                           double *gradients, el_hooks hooks)
+{
+    return evaluate(network, options, count, points, outputs, rows, gradients, NULL, hooks);
 }
 
 el_status el_replay(const el_network *network, const el_options *options, size_t count,
                     double *const *known, double *outputs)
 {
-    return known ? evaluate(network, options, count, known[0], outputs, NULL, NULL, known)
-                 : EL_ERROR_ARGUMENT;
+    if (!known)
+        return EL_ERROR_ARGUMENT;
+    return evaluate(network, options, count, known[0], outputs, NULL, NULL, known, (el_hooks){0});
 }
