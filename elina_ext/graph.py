@@ -36,6 +36,15 @@ class _Node:
     def sources(self) -> tuple[int, ...]:
         return tuple(getattr(self, name) for name in self.READS)
 
+    @property
+    def function(self) -> tuple[str, Sequence[float]] | None:
+        """Where each neuron is a function of one other: its name, and the first's parameters."""
+        return None
+
+    def multiply_adds(self, size: int) -> int:
+        """Of its weights, for one point, given its own size."""
+        return 0
+
     def renumbered(self, place: Callable[[int], int]) -> Self:
         """This node, reading place(source) for each of its sources."""
         moved = {name: place(getattr(self, name)) for name in self.READS}
@@ -84,6 +93,9 @@ class Dense(Affine):
     weights: Floats
     """[outputs, inputs]"""
 
+    def multiply_adds(self, size: int) -> int:
+        return self.weights.size
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Conv(Affine):
@@ -98,6 +110,9 @@ class Conv(Affine):
     pads: tuple[int, int] = (0, 0)
     """Top and left; `grid` settles the other two."""
     groups: int = 1
+
+    def multiply_adds(self, size: int) -> int:
+        return size * self.filters[..., 0].size
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -114,6 +129,9 @@ class Sparse(Affine):
     weight_tails: Floats | None = None
     bias_tails: Floats | None = None
     """Each true number is the stored one plus its tail, to within 2**-100 of the stored one."""
+
+    def multiply_adds(self, size: int) -> int:
+        return self.weights.size
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -209,6 +227,10 @@ class Activation(_Node):
     parameters: tuple[float, ...] | Floats = ()
     """One set for the whole node, or [neurons, parameters]."""
     spelling: Spelling | None = None
+
+    @property
+    def function(self) -> tuple[str, Sequence[float]]:
+        return self.name, np.atleast_2d(self.parameters)[0].tolist()
 
 
 Node = (

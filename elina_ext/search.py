@@ -32,6 +32,8 @@ class Outcome:
     timed_out: bool
     swept: int
     """Those of the branches that were boxes in the lanes of a sweep."""
+    suspect: Floats | None
+    """Where there is no `point`: the nearest miss of late, from which an attack may start."""
 
 
 class Record(NamedTuple):
@@ -77,10 +79,17 @@ class Search:
         )
 
     def run(
-        self, stop: Stop | None, *, branch: bool, hunt: bool = True, without: Iterable[Device] = ()
+        self,
+        stop: Stop | None,
+        *,
+        branch: bool,
+        hunt: bool = True,
+        suspect: bool = False,
+        without: Iterable[Device] = (),
     ) -> Outcome:
         """Without `branch` it only optimises the lines. With it, it goes on until every clause is
-        proved, `stop` is reached or, with `hunt`, it meets a point that seems to break one."""
+        proved, `stop` is reached or, with `hunt`, it meets a point that seems to break one. With
+        `suspect` too, it pauses now and then to offer its nearest miss."""
         count = self._clauses.clause_count
         proved, clause_margins = np.zeros(count, np.bool_), np.empty(count)
         margins, point = np.empty(self._clauses.row_count), np.empty(self._region.dimension)
@@ -90,6 +99,7 @@ class Search:
         ]
         outcome = ffi.new("el_outcome *", arrays)
         flags = lib.EL_SEARCH_BRANCH * branch | lib.EL_SEARCH_HUNT * hunt
+        flags |= lib.EL_SEARCH_SUSPECT * suspect
         flags |= sum(getattr(lib, f"EL_SEARCH_NO_{device.upper()}") for device in set(without))
         status = lib.el_search_run(self._handle, flags, stop.handle if stop else ffi.NULL, outcome)
         stopped = status == lib.EL_STOPPED
@@ -97,7 +107,8 @@ class Search:
             check(status)
         found = point if outcome.found else None
         counts = outcome.branches, stopped, outcome.swept
-        return Outcome(proved, found, margins, clause_margins, *counts)
+        missed = point if outcome.suspect else None
+        return Outcome(proved, found, margins, clause_margins, *counts, missed)
 
 
 def search(

@@ -129,13 +129,8 @@ class Model:
     @cached_property
     def multiply_adds(self) -> int:
         """Of the affine nodes, for one point."""
-        total = 0
-        for node, size in zip(self.nodes, self.sizes, strict=True):
-            if isinstance(node, graph.Dense | graph.Sparse):
-                total += node.weights.size
-            elif isinstance(node, graph.Conv):
-                total += size * node.filters[..., 0].size
-        return total
+        pairs = zip(self.nodes, self.sizes, strict=True)
+        return sum(node.multiply_adds(size) for node, size in pairs)
 
     @property
     def convolutional(self) -> bool:

@@ -339,6 +339,8 @@ typedef struct el_search el_search;
 typedef enum {
     EL_SEARCH_BRANCH = 1, /* after optimising, branch and bound until decided or stopped */
     EL_SEARCH_HUNT = 2,   /* while branching, pause at a point that seems to break a clause */
+    /* With that, also pause now and then at a point that an attack might start from. */
+    EL_SEARCH_SUSPECT = 64,
     /* Each of these takes one device out, to measure or to test it. */
     EL_SEARCH_NO_ANCHORS = 4,
     EL_SEARCH_NO_SECOND_ROUND = 8,
@@ -352,6 +354,7 @@ typedef struct {
     double *clause_margins; /* [clause_count]: lower bounds on the greatest row of each */
     double *point;          /* [dimension]: set if `found`. It has yet to be confirmed. */
     bool found;
+    bool suspect; /* no point was found, but `point` is the nearest miss since the last such pause */
     size_t branches;
     size_t swept; /* those of the branches that were boxes in the lanes of a sweep */
 } el_outcome;

@@ -9,10 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from elina_ext import graph
+from elina_ext.activations import Function
 from elina_ext.core import Analysis, Options
 from elina_ext.graph import Floats, Indices
 from elina_ext.regions import Region
+from elina_ext.surrogates import Spreads, surrogate_gradient
 from eran_driver.model import Model
 from eran_driver.specs.form import Bools, Property, spread
 from eran_driver.verify.enclose import compares_logits
@@ -27,6 +28,13 @@ _FEW_INPUTS = 32
 _POINTS_A_START = 128
 _BLOCK_VALUES = 1 << 16
 """Trials descend in blocks of about this many numbers, which stay in the cache."""
+_MOMENTUM = 0.5
+"""The share of a step's direction that the next one keeps, which damps zigzags."""
+_SPREAD_POINTS = 16
+"""Random corners on which each neuron's spread is measured."""
+_STEP_SOFTNESS, _SMOOTH_SOFTNESS = (1.0,), (0.0, 1.0, 0.0, 3.0)
+"""The trials take these in turn: widths of the surrogate slopes, in spreads. Where a network has
+steps it has no other gradient. Elsewhere the restarts use them, to see past small hollows."""
 
 
 class Attack:
@@ -42,9 +50,13 @@ class Attack:
     ) -> None:
         self._model, self._wanted, self._seed = model, wanted, seed
         self._regions = [one.region for one in sets]
+        self._sets = sets
         self._plain = all(one.is_box for one in sets)
         self._lower, self._upper = map(np.stack, zip(*(one.reach() for one in sets), strict=True))
         self._open = open_clauses
+        functions = filter(None, (node.function for node in model.nodes))
+        self._jumps = any(Function(*one).steps(0, 0) is not None for one in functions)
+        self._spreads: dict[int, Spreads] = {}
         self._atoms = _atom_table(wanted)
         tail = model.tail
         on_logits = tail is None or compares_logits(tail, wanted).all()
@@ -70,11 +82,12 @@ class Attack:
             owners = np.repeat(queries, [len(clauses) for clauses, _ in plans])
             clauses, points = (np.concatenate(parts) for parts in zip(*plans, strict=True))
             margins = np.empty(len(owners))
+            softness = np.concatenate([self._softness(number, len(own)) for own, _ in plans])
             size = max(_BLOCK_VALUES // points.shape[1], 8 * options.threads)
             for start in range(0, len(owners), size):
                 block = slice(start, start + size)
                 margins[block], points[block] = self._descend(
-                    owners[block], clauses[block], points[block], number, options
+                    owners[block], clauses[block], points[block], softness[block], number, options
                 )
         np.fmin.at(self._lowest, (owners, clauses), margins)
         for query in queries:
@@ -121,6 +134,19 @@ class Attack:
         groups = margins.reshape(count, _POINTS_A_START, -1)[np.arange(count), :, clauses]
         return clauses, points[np.arange(count) * _POINTS_A_START + groups.argmin(axis=1)]
 
+    def _softness(self, number: int, count: int) -> Floats:
+        if not self._jumps and number < _RESTARTS:
+            return np.zeros(count)
+        return np.resize(_STEP_SOFTNESS if self._jumps else _SMOOTH_SOFTNESS, count)
+
+    def _spreads_of(self, query: int, options: Options) -> Spreads:
+        if query not in self._spreads:
+            lower, upper, region = self._lower[query], self._upper[query], self._regions[query]
+            high = np.random.default_rng(self._seed).random((_SPREAD_POINTS, len(lower))) < 0.5
+            inputs = region.place(region.project(np.where(high, upper, lower)))
+            self._spreads[query] = Spreads(self._model.network, inputs, options)
+        return self._spreads[query]
+
     def _corners(self, query: int, rows: Floats, node: int, options: Options) -> Floats:
         """The corners where the linear lower bounds on rows . node are least.
 
@@ -137,7 +163,7 @@ class Attack:
     ) -> Floats:
         """Corners that each drive up a few random neurons of the last hidden layer."""
         nodes = self._model.nodes
-        hidden = [node.source for node in nodes[:-1] if isinstance(node, graph.Activation)]
+        hidden = [node.sources[0] for node in nodes[:-1] if node.function]
         node = hidden[-1] if hidden else 0
         rows = np.zeros((count, self._model.sizes[node]))
         np.put_along_axis(rows, random.integers(rows.shape[1], size=(count, 3)), -1.0, axis=1)
@@ -167,7 +193,13 @@ class Attack:
         return self._wanted.clause_margins(values)
 
     def _descend(
-        self, owners: Indices, clauses: Indices, points: Floats, number: int, options: Options
+        self,
+        owners: Indices,
+        clauses: Indices,
+        points: Floats,
+        softness: Floats,
+        number: int,
+        options: Options,
     ) -> tuple[Floats, Floats]:
         """Signed gradient steps of shrinking size. Returns each trial's best margin and point."""
         lower, upper = self._lower[owners], self._upper[owners]
@@ -176,6 +208,8 @@ class Attack:
         reach = upper / 2 - lower / 2
         if points.shape[1] <= _FEW_INPUTS:
             rates = np.geomspace(0.5 if number < _POLISH else 0.05, 2e-4, 50)
+        elif self._jumps:
+            rates = np.geomspace(1, 0.1, 40)
         elif number < _POLISH:
             rates = np.geomspace(1, 0.15, 7)
         else:
@@ -183,15 +217,20 @@ class Attack:
 
         least, best = np.full(len(points), np.inf), points.copy()
         velocity, step = np.zeros_like(points), np.empty_like(points)
-        for rate in (*rates, 0.0):
+        for done, rate in enumerate((*rates, 0.0)):
+            # Where there is a true gradient, the last third of the steps follow it.
+            soft = softness * (1 if self._jumps else max(1 - 1.5 * done / len(rates), 0))
             points = self._each(Region.project, owners, points)
             inputs = self._each(Region.place, owners, points)
-            margins, gradients = self._slope(inputs, rows, offsets, options)
+            margins, gradients = self._slope(owners, inputs, soft, rows, offsets, options)
             gradients = self._each(Region.chain, owners, points, gradients)
             better = margins < least
             least[better], best[better] = margins[better], points[better]
-            velocity *= 0.5
+            velocity *= _MOMENTUM
             velocity += gradients
+            if not self._plain:
+                points = self._step(owners, points, velocity, rate)
+                continue
             # Unlike a sign, this stays finite where the gradient is not.
             np.copysign(reach, velocity, out=step)
             step *= rate
@@ -199,13 +238,31 @@ class Attack:
             np.minimum(np.maximum(points, lower, out=points), upper, out=points)
         return least, best
 
+    def _step(self, owners: Indices, points: Floats, gradients: Floats, rate: float) -> Floats:
+        own = ((query, owners == query) for query in np.unique(owners))
+        return np.concatenate([self._sets[at].step(points[s], gradients[s], rate) for at, s in own])
+
+    def _gradient(
+        self, owners: Indices, points: Floats, softness: Floats, rows: Floats, options: Options
+    ) -> tuple[Floats, Floats]:
+        network = self._model.network
+        if not softness.any():
+            return network.gradient(points, rows, options)
+        spreads = [self._spreads_of(query, options) for query in owners.tolist()]
+        return surrogate_gradient(network, points, rows, spreads, softness, options)
+
     def _slope(
-        self, points: Floats, rows: Floats, offsets: Floats, options: Options
+        self,
+        owners: Indices,
+        points: Floats,
+        softness: Floats,
+        rows: Floats,
+        offsets: Floats,
+        options: Options,
     ) -> tuple[Floats, Floats]:
         """The greatest of each point's atoms, and a direction in which it grows."""
-        network = self._model.network
         if rows.shape[1] == 1 and self._tail is None:
-            outputs, gradients = network.gradient(points, rows[:, 0], options)
+            outputs, gradients = self._gradient(owners, points, softness, rows[:, 0], options)
             return np.einsum("to,to->t", rows[:, 0], outputs) + offsets[:, 0], gradients
 
         outputs = self._outputs(points, options)
@@ -220,7 +277,7 @@ class Attack:
             shares = np.exp(outputs[:, groups]) if logarithms else outputs[:, groups]
             pulled = row[:, groups] if logarithms else row[:, groups] * shares
             row[:, groups] = pulled - shares * pulled.sum(axis=-1, keepdims=True)
-        return margins, network.gradient(points, np.nan_to_num(row), options)[1]
+        return margins, self._gradient(owners, points, softness, np.nan_to_num(row), options)[1]
 
 
 def _atom_table(wanted: Property) -> Indices:
@@ -231,10 +288,4 @@ def _atom_table(wanted: Property) -> Indices:
 
 def work_of_a_trial(model: Model) -> int:
     """Roughly the multiply-adds of one restart, to size an attack without reading a clock."""
-    work = 50 * sum(model.sizes)
-    for node, size in zip(model.nodes, model.sizes, strict=True):
-        if isinstance(node, graph.Dense | graph.Sparse):
-            work += node.weights.size
-        elif isinstance(node, graph.Conv):
-            work += size * node.filters[..., 0].size
-    return 100 * work
+    return 100 * (50 * sum(model.sizes) + model.multiply_adds)

@@ -70,12 +70,12 @@ class Refinement:
         """Updates `proved` and `margins`, and returns a candidate if it paused at one."""
         if self._search is None:
             return None
-        outcome = self._search.run(stop, branch=branch, hunt=hunt)
+        outcome = self._search.run(stop, branch=branch, hunt=hunt, suspect=hunt)
         self.proved[self._clauses] = outcome.proved
         least = np.where(outcome.proved, self._spare / 2, -np.inf)
         self.margins[self._clauses] = np.maximum(outcome.clause_margins, least)
         self._candidates += outcome.point is not None
-        return outcome.point
+        return outcome.suspect if outcome.point is None else outcome.point
 
 
 _EXTENDED: weakref.WeakKeyDictionary[Model, Network] = weakref.WeakKeyDictionary()

@@ -140,6 +140,13 @@ el_status el_problem_try(el_problem *problem, size_t count, double *points, doub
         double near = nearness_of(problem, v + p * rows, &broken);
         if (nearness)
             nearness[p] = near;
+        if (problem->hunt && !atomic_flag_test_and_set(&problem->noting)) {
+            if (near > problem->nearness)
+                memcpy(problem->suspect, points + p * region->dimension,
+                       region->dimension * sizeof *points);
+            problem->nearness = el_greater(near, problem->nearness);
+            atomic_flag_clear(&problem->noting);
+        }
         if (problem->hunt && broken && !atomic_exchange(&problem->found, true)) {
             memcpy(problem->point, points + p * region->dimension,
                    region->dimension * sizeof *points);
@@ -160,4 +167,5 @@ void el_problem_free(el_problem *problem)
     free(problem->proved);
     free(problem->bounds);
     free(problem->point);
+    free(problem->suspect);
 }

@@ -27,6 +27,8 @@ typedef struct {
     double *bounds; /* for each clause: above its least v */
     double *point;  /* coordinates that seem to break a clause, once `found` */
     atomic_bool found;
+    double *suspect, nearness; /* the point that came nearest to that, and how near */
+    atomic_flag noting;        /* held while those two change */
     atomic_bool hopeless; /* the network may be undefined at some point of the region */
     atomic_bool pause;    /* one of those two has come about */
 } el_problem;

@@ -20,6 +20,10 @@ static const double NEAR_MISS = 0.35, CHEAP_ROUND = 5e8;
  */
 enum { SECOND_EFFORT = 1 };
 
+/* The first suspect is offered after this many seconds of branching, and the others at doubling
+ * times, so that the attacks on them cost little. */
+static const double FIRST_SUSPECT = 0.25;
+
 struct el_search {
     el_problem problem;
     el_property property;
@@ -29,6 +33,8 @@ struct el_search {
     size_t cursor;
     unsigned effort;
     double first_bound, root_seconds;
+    bool suspects;
+    double suspected_at; /* seconds of branching */
     double *margins; /* for each row */
     el_race race;
 };
@@ -166,13 +172,24 @@ static el_status step(el_search *search)
     return status;
 }
 
+static double seconds_of_branching(const el_search *search)
+{
+    return search->race.neuron_seconds + search->race.input_seconds;
+}
+
+static bool has_suspect(const el_search *search)
+{
+    return search->suspects && search->problem.nearness > -INFINITY && search->stage != ENDED &&
+           seconds_of_branching(search) > FIRST_SUSPECT + 2 * search->suspected_at;
+}
+
 static el_status run(void *context, size_t index, size_t worker)
 {
     (void)index, (void)worker;
     el_search *search = context;
     el_problem *problem = &search->problem;
     el_status status = EL_OK;
-    while (status == EL_OK && search->stage != ENDED && !problem->pause &&
+    while (status == EL_OK && search->stage != ENDED && !problem->pause && !has_suspect(search) &&
            worst_bound(problem) >= 0)
         status = el_stop_reached(problem->options.stop) ? EL_STOPPED : step(search);
     return status;
@@ -196,6 +213,7 @@ el_status el_search_run(el_search *search, unsigned flags, const el_stop *stop, 
     problem->branch = flags & EL_SEARCH_BRANCH;
     problem->hunt = flags & EL_SEARCH_HUNT;
     problem->without = flags;
+    search->suspects = flags & EL_SEARCH_SUSPECT;
     problem->found = false;
     problem->pause = problem->hopeless;
     problem->options.stop = stop;
@@ -209,6 +227,11 @@ el_status el_search_run(el_search *search, unsigned flags, const el_stop *stop, 
     memcpy(outcome->margins, search->margins, search->property.row_count * sizeof(double));
     if ((outcome->found = problem->found))
         memcpy(outcome->point, problem->point, problem->region->dimension * sizeof(double));
+    if ((outcome->suspect = status == EL_OK && !outcome->found && has_suspect(search))) {
+        memcpy(outcome->point, problem->suspect, problem->region->dimension * sizeof(double));
+        problem->nearness = -INFINITY;
+        search->suspected_at = seconds_of_branching(search);
+    }
     outcome->branches = el_race_branches(&search->race);
     outcome->swept = search->race.inputs.swarms.boxes;
     return status;
@@ -237,9 +260,11 @@ static el_status furnish(el_search *search)
     problem->proved = calloc(clauses + 1, sizeof(bool));
     problem->bounds = malloc((clauses + 1) * sizeof(double));
     problem->point = malloc(problem->region->dimension * sizeof(double));
+    problem->suspect = malloc(problem->region->dimension * sizeof(double));
+    problem->nearness = -INFINITY;
     search->margins = malloc((rows + 1) * sizeof(double));
     if (!problem->optimisers || !problem->proved || !problem->bounds || !problem->point ||
-        !search->margins)
+        !problem->suspect || !search->margins)
         return EL_ERROR_MEMORY;
     for (size_t c = 0; c < clauses; c++)
         problem->bounds[c] = INFINITY;
