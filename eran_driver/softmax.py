@@ -85,7 +85,8 @@ def _shares(counted: Mask) -> graph.Floats:
     """Short weights that are not negative, about equal, and add up to exactly 1 in each group."""
     counts = counted.sum(axis=1, keepdims=True)
     unit = 2.0 ** -(_MEAN_BITS + int(counts.max()).bit_length())
-    return np.diff(np.rint(counted.cumsum(axis=1) / counts / unit), axis=1, prepend=0.0) * unit
+    sums: graph.Floats = np.rint(counted.cumsum(axis=1) / counts / unit) * unit
+    return np.diff(sums, axis=1, prepend=0.0)
 
 
 def _centred(first: int, source: int, groups: Indices, shares: graph.Floats) -> list[graph.Node]:

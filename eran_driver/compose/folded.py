@@ -130,7 +130,7 @@ class _Draft:
             self._places[at] = self._append(self._affine(node, own, reads[0]), at)
             return
         sources = zip(node.READS, node.sources, reads, strict=True)
-        changes: dict[str, Any] = {name: self.pick(*read) for name, *read in sources}
+        changes: dict[str, Any] = {name: self.pick(source, read) for name, source, read in sources}
         if isinstance(node, graph.Product):
             each = np.arange(len(own)).reshape(-1, 1, 1)
             changes |= {"left_entries": each, "right_entries": each, "grid": (1, 1, len(own))}

@@ -102,7 +102,8 @@ class _Table:
             end = ranges[name].low if values[name] < ranges[name].low else ranges[name].high
             need, terms = Fraction(end) - values[name], self._basic[name]
             ends = {v: ranges[v].high if w * need > 0 else ranges[v].low for v, w in terms.items()}
-            gains = {v: times(abs(w), abs(plus(ends[v], -values[v]))) for v, w in terms.items()}
+            rooms = {v: plus(end, -values[v]) for v, end in ends.items()}
+            gains = {v: times(abs(w), max(rooms[v], -rooms[v])) for v, w in terms.items()}
             if not any(gains.values()):
                 sign = 1 if need > 0 else -1
                 return {name: Fraction(-sign), **{v: sign * w for v, w in terms.items()}}

@@ -148,7 +148,9 @@ class Polytope:
         """A point of the box, which need not meet the constraints."""
         lower, upper = self.box.lower, self.box.upper
         bounded = np.isfinite(lower) & np.isfinite(upper)
-        return np.add(lower / 2, upper / 2, where=bounded, out=np.clip(0.0, lower, upper))
+        centre: Floats = np.clip(0.0, lower, upper)
+        np.add(lower / 2, upper / 2, where=bounded, out=centre)
+        return centre
 
 
 @dataclass(frozen=True)

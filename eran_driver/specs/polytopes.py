@@ -73,7 +73,9 @@ class Solver:
         places = {place for place in places if math.isinf(upper[place] - lower[place])}
         lower, upper = lower.copy(), upper.copy()
         with contextlib.suppress(Empty, Undecided):
-            guesses = self._engine(lower, upper, sound=False).enclosure() if places else ()
+            guesses = (lower, upper)
+            if places:
+                guesses = self._engine(lower, upper, sound=False).enclosure()
             for place in places:
                 far = 2 * max(-guesses[0][place], guesses[1][place]) + 1
                 if far < math.inf and self._excludes(place, Range(high=Fraction(-far))):

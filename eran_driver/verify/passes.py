@@ -74,7 +74,7 @@ def passes(
     for step, suited in ladder:
         if not (chosen := np.flatnonzero(left & suited)).size:
             continue
-        found = enclose(model, [regions[at] for at in chosen], wanted[chosen], step)
+        found = enclose(model, [regions[at] for at in chosen.tolist()], wanted[chosen], step)
         if best is None and len(chosen) == len(regions):
             best = found
         else:

@@ -185,7 +185,7 @@ def verify_cases(
     lower, upper = input_set(specification.cases[0].region, model).enclosure()
     if (twins := with_twins(model, lower, upper, settings, RELATED)) is model:
         return _verify_on(job, specification)
-    few = np.count_nonzero(lower < upper) <= _FEW_INPUTS
+    few = int(np.count_nonzero(lower < upper)) <= _FEW_INPUTS
     return _verify_either(job, replace(job, model=twins), specification, few)
 
 

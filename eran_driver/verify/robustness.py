@@ -180,7 +180,7 @@ class Neighbourhoods:
         # Softmax keeps the order within one group, and the logits keep it without underflow.
         ordered = model.tail is None or (len(model.tail.groups) == 1 and model.outputs > 1)
         predicted = self.claim(model).predicted(logits if ordered else outputs)
-        return Classified(outputs, predicted, np.isfinite(logits).all(axis=1))
+        return Classified(outputs, predicted, np.asarray(np.isfinite(logits).all(axis=1)))
 
     def decide(self, job: Job, radius: Radius | Sequence[Radius]) -> list[Result]:
         """The results of all these samples, as one batch."""

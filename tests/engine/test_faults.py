@@ -127,7 +127,7 @@ def test_null_pointers_are_refused_or_ignored(name):
     result = call(*(zeros.get(argument.kind, 0) for argument in kind.args))
 
     expected = {"el_status": lib.EL_ERROR_ARGUMENT, "void": None}
-    assert result == expected.get(kind.result.cname, 0)
+    assert result == expected.get(kind.result.cname, zeros.get(kind.result.kind, 0))
 
 
 def test_no_queries_and_no_rows_are_no_fault():

@@ -200,7 +200,8 @@ def _rescaled_and_offset(history: History, term: Operand, offset: Operand) -> Te
             continue
         shifts = [(None, offset), *_both_ways(history.parts(offset, "Add"))]
         choices = [(shift, part, True) for shift, part in shifts]
-        choices += [(*difference, False)] if (difference := history.parts(offset, "Sub")) else []
+        if difference := history.parts(offset, "Sub"):
+            choices.append((difference[0], difference[1], False))
         for shift, part, negated in choices:
             if not isinstance(shift, Tensor) and _is_mean_times(history, part, factor, negated):
                 return found.applied() if shift is None else build.add(found.applied(), shift)

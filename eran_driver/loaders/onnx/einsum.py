@@ -68,7 +68,11 @@ def _diagonal(value: Tensor | Rounded, labels: Labels) -> Term:
     """With each label once."""
     distinct = list(dict.fromkeys(labels))
     numbers = [distinct.index(label) for label in labels]
-    return value.moved(lambda a: np.einsum(a, numbers, list(range(len(distinct))))), distinct
+
+    def diagonal(array: Any) -> Any:
+        return np.einsum(array, numbers, list(range(len(distinct))))
+
+    return value.moved(diagonal), distinct
 
 
 def _contracted(a: Term, b: Term, wanted: set[str | int], sizes: dict[str | int, int]) -> Term:

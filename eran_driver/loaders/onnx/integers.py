@@ -1,5 +1,6 @@
 """Integers that depend on the input: casts, arithmetic, and their use as indices."""
 
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from eran_driver.loaders import build
 from eran_driver.loaders.build import Tensor, indices
 from eran_driver.loaders.limits import Unsupported
-from eran_driver.loaders.onnx.node import Context, Fixed, Item, Node, Table
+from eran_driver.loaders.onnx.node import Cases, Context, Fixed, Item, Node, Table
 
 TABLE = Table()
 
@@ -47,7 +48,7 @@ def require_known(node: Node) -> None:
 
 def checked(node: Node, result: Item) -> Item:
     """The result of an operator on integers."""
-    if node.operator not in _GROWING.split() or isinstance(result, Fixed):
+    if node.operator not in _GROWING.split() or isinstance(result, Fixed | Cases):
         return result
     return fitting(node.context.formulas.resolve(result), node.type())
 
@@ -84,7 +85,7 @@ def _one_hot(node: Node) -> Item:
     places = places if is_integer(node, 0) else build.activation(places, "Trunc")
     node.reserve([*node.shape(), depth])
     hot = indices.one_hot(indices.from_front(places, depth), range(depth))
-    off, on = (values.moved(lambda pair, at=at: pair[at]).for_layer() for at in (0, 1))
+    off, on = (values.moved(itemgetter(at)).for_layer() for at in (0, 1))
     found = build.where(hot, on, off)
     found = found.moved(lambda index: np.moveaxis(index, -1, node.get("axis", -1)))
     node.context.types[found] = values.array.dtype

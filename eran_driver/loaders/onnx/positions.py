@@ -41,7 +41,7 @@ def _along_axis(node: Node) -> Indices:
     indices, shape = node.fixed(1).array, node.shape()
     if indices.ndim != len(shape):
         raise Unsupported(f"indices of shape {list(indices.shape)} do not fit {list(shape)}")
-    key = list(np.indices(indices.shape, sparse=True))
+    key: list[Indices] = list(np.indices(indices.shape, sparse=True))
     key[node.axis(0)] = indices
     return _numbered(shape)[tuple(key)]
 

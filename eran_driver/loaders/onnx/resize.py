@@ -168,7 +168,7 @@ def _axes(node: Node) -> list[_Axis]:
     lengths = [shape[axis] for axis in chosen]
     scales = list(map(Fraction, node.get("scales", []))) or _numbers(node, 1 if old else 2)
     sizes = node.integers(3) or []
-    if bool(scales) == bool(sizes) or min([*scales, *sizes]) <= 0:
+    if bool(scales) == bool(sizes) or any(each <= 0 for each in scales or sizes):
         raise Unsupported("it needs either scales or sizes, and they must be positive")
     if scales and transform == _CROP:
         raise Unsupported("onnxruntime and the standard size a crop differently; give its sizes")

@@ -191,11 +191,11 @@ class Walk:
     ) -> Sequence[Item | None]:
         with limits.concerning(label):
             inputs = [_look_up(scope, name) if name else None for name in message.input]
-        attributes = {
+        offered = {
             entry.name: given.get(entry.ref_attr_name) if entry.ref_attr_name else entry
             for entry in message.attribute
         }
-        attributes = {name: entry for name, entry in attributes.items() if entry is not None}
+        attributes = {name: entry for name, entry in offered.items() if entry is not None}
         if function := self._functions.get((message.domain, message.op_type, message.overload)):
             return self._call(function, message, inputs, attributes)
         standard = message.domain in STANDARD_DOMAINS

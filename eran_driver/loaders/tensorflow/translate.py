@@ -79,7 +79,8 @@ def _type(port: flat.Node) -> np.dtype[Any]:
     kind = next((kind for kind in _INPUT_TYPES if kind.as_datatype_enum == number), None)
     if kind is None:
         raise Unsupported(f"its input {port.name!r} must be float32, float64 or an integer")
-    return np.dtype(kind.as_numpy_dtype)
+    found: np.dtype[Any] = np.dtype(kind.as_numpy_dtype)
+    return found
 
 
 def _stated_shape(port: flat.Node) -> list[int] | None:
