@@ -191,7 +191,8 @@ def _decide(
         found |= vars(whole) | {"margin": max(whole.margin, found["margin"])}
         found["planes_share"] = 1.0 if whole.verdict == "verified" else found["planes_share"]
     found["timed_out"] = found["verdict"] == "unknown" and stop.reached
-    return ChunkedResult(**found | {"seconds": time.monotonic() - started})
+    found["seconds"] = time.monotonic() - started
+    return ChunkedResult(**found)
 
 
 def _bound(job: Job, source: Source, wanted: Property, options: Options) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -77,7 +77,7 @@ class Neighbourhoods:
     tolerance: Fraction | None = None
     """With a tolerance, the labels mean nothing."""
 
-    def __getitem__(self, which: slice | Indices) -> "Neighbourhoods":
+    def __getitem__(self, which: slice | Indices) -> Self:
         targets = None if self.targets is None else self.targets[which]
         return replace(self, samples=self.samples[which], targets=targets)
 
