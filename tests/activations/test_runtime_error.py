@@ -34,6 +34,7 @@ FORMS = [
     ("Sign", (), "y = Sign(x)"),
     ("Round", (), "y = Round(x)"),
     ("Abs", (), "y = Abs(x)"),
+    ("Within", None, "y = Identity(x)"),
     *((name, (), f"y = {name}(x)") for name in OPERATORS),
     ("Reciprocal", (), "y = Div(one, x)"),
     ("Pow", (-0.5,), "r = Sqrt(x) y = Reciprocal(r)"),
