@@ -56,6 +56,8 @@ def folded(model: Model, lower: Floats, upper: Floats) -> Folded | None:
         ends[at] = found.bounds(at)
         if (own := np.flatnonzero(wanted[at] & varies(*ends[at]))).size:
             kept[at], reads[at] = own, _read_by(model.nodes[at], own)
+            if not all(neurons.size for neurons in reads[at]):
+                return None  # Only the error of a bias varies here.
             for source, neurons in zip(model.nodes[at].sources, reads[at], strict=True):
                 wanted.setdefault(source, np.zeros(model.sizes[source], bool))[neurons] = True
     if 0 not in kept:

@@ -125,3 +125,12 @@ def test_many_cases_with_one_planted_counterexample(last, planted, monkeypatch):
     else:
         assert [one.index for one in found if one.verdict == "unsafe"] == [planted]
         assert len(found[planted].counterexample) == ROWS * WIDTH
+
+
+def test_a_neuron_that_varies_by_its_error_alone_is_left_whole():
+    none, zeros = np.zeros(0, np.intp), np.zeros(2, np.intp)
+    common = {"grid": (1, 1, 1), "starts": zeros, "columns": none, "weights": np.zeros(0)}
+    blur = graph.Sparse(source=0, bias=np.zeros(1), bias_error=np.ones(1), **common)
+    nodes = graph.Input((1, 1, 1)), blur, graph.Sum(0, 1)
+    model = Model(nodes=nodes, names=("x", "blur", "y"), input_shape=(1,))
+    assert folded(model, np.zeros(1), np.ones(1)) is None
