@@ -103,6 +103,19 @@ def test_subnormals_may_be_flushed_to_zero(variant, node, point):
 
 
 @every_variant
+@pytest.mark.parametrize("copies", [0, 1])
+@pytest.mark.parametrize("ends", [(0.5, 0.5), (-0.5, -0.5), (0.25, 3), (-3, -0.25)])
+def test_a_subnormal_input_may_be_flushed_by_what_looks_like_a_copy(variant, copies, ends):
+    """Such as a product with 1, or a Clip with no ends, which leaves no node at all."""
+    pattern = {"grid": (1, 1, 1), "starts": np.array([0, 1]), "columns": np.array([0])}
+    nodes = [graph.Sparse(source=0, weights=np.ones(1), **pattern)] * copies
+
+    lo, hi = bounds(variant, 1, nodes, *([end * TINY] for end in ends))
+
+    assert lo <= 0 <= hi
+
+
+@every_variant
 @pytest.mark.parametrize(
     ("nodes", "point"),
     [

@@ -195,6 +195,9 @@ void el_analysis_start(el_analysis *analysis, const el_region *region)
         double moved = 0;
         if (analysis->options.float32_runtime) { /* It rounds its input first. */
             x = (el_itv){-(double)(float)-x.lo, (float)x.hi};
+            /* Other nodes pay for flushing their results, but a product with 1 is only a copy. */
+            if (x.lo < EL_RUNTIME_FLUSH && x.hi > -EL_RUNTIME_FLUSH)
+                x = el_itv_join(x, el_itv_point(0));
             moved = x.lo < x.hi ? 0x1p-24 * el_itv_magnitude(x) + EL_RUNTIME_FLUSH : 0;
         }
         input->bounds[i] = x;
