@@ -99,6 +99,20 @@ def test_a_region_and_its_parts_hold_every_transformed_image(number, noise):
             assert np.allclose(region.place([point])[0], true.astype(float), atol=1e-9)
 
 
+@pytest.mark.parametrize("contrast", [2e-323, 1e-320])
+def test_slopes_that_underflow_are_paid_for(contrast):
+    rng, grid, steps = np.random.default_rng(0), GRIDS[0], ["Rotation", "Brightness"]
+    image, ends = picture(rng, grid), np.array([(-30, 30), (contrast, contrast), (0, 0)]).T
+    region = images.transformed(Frame(grid), [image.ravel()] * 2, steps, ends)
+    rows = np.vstack([np.eye(image.size), -np.eye(image.size)]) * 2.0**900
+
+    least = rational(least_of(region, rows, precision="float64"))
+
+    for parameters in awkward_parameters(grid, steps, ends, rng):
+        true = oracle.transformed(image, steps, parameters).ravel()
+        assert (least <= rational(rows) @ true).all()
+
+
 @pytest.mark.parametrize("step, middle", [("Rotation", 7), ("Scale", 1.1), ("Shear", 0.13)])
 def test_the_gap_between_planes_shrinks_with_the_square_of_the_range(step, middle):
     image = np.random.default_rng(0).random(64)

@@ -8,11 +8,13 @@ static const el_itv UNIT = {0, 1};
 static void stretch(const el_shade *v, el_ceiling *plane, double factor, double addend)
 {
     double sway = 0;
+    bool moves = false; /* A slope that underflows to zero leaves no sway. */
     for (size_t t = 0; t < v->width; t++) {
+        moves |= factor != 0 && plane->slopes[t] != 0 && v->radii[t] != 0;
         plane->slopes[t] *= factor;
         sway += fabs(plane->slopes[t]) * v->radii[t];
     }
-    double error = sway > 0 ? EL_FORMULA_ERROR * sway + EL_FORMULA_UNDERFLOW : 0;
+    double error = moves ? EL_FORMULA_ERROR * sway + EL_FORMULA_UNDERFLOW : 0;
     plane->constant = factor * plane->constant + addend + error;
 }
 
