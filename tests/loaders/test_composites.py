@@ -20,6 +20,11 @@ def mixed(g, x, outputs=4):
     return g.Add(g.MatMul(x, g.random(4, outputs) / 2), g.random(outputs))
 
 
+def joined_masks(g):
+    """A causal mask and one of padding, as PyTorch's tracer writes them."""
+    return g.Mul(g.Add(np.where(CAUSAL, 0, -np.inf), np.array([0, 0, -np.inf])), 1.0)
+
+
 def attention(g, x, mask=lambda scores: scores):
     scores = g.MatMul(mixed(g, x), g.Transpose(mixed(g, x), perm=[0, 2, 1]))
     return g.MatMul(g.Softmax(mask(g.Div(scores, g.Sqrt(4.0)))), mixed(g, x))
@@ -77,6 +82,7 @@ GRAPHS = {name: make for name, (make, _) in NORMALISED.items()} | {
     "causal": lambda g, x: attention(g, x, lambda s: g.Where(CAUSAL, s, -np.inf)),
     "added_mask": lambda g, x: attention(g, x, lambda s: g.Add(s, np.where(CAUSAL, 0.5, -np.inf))),
     "least_float": lambda g, x: attention(g, x, lambda s: g.Add(s, ~CAUSAL * -3.4e38)),
+    "joined_masks": lambda g, x: attention(g, x, lambda s: g.Add(s, joined_masks(g))),
     "finite_mask": lambda g, x: attention(g, x, lambda s: g.Where(~CAUSAL, -1e9, s)),
     "operator": lambda g, x: g.Attention(
         mixed(g, x), mixed(g, x, 2), mixed(g, x, 2), q_num_heads=2, kv_num_heads=1, is_causal=1

@@ -104,12 +104,24 @@ def apply(node: Node, name: str, *parts: Fixed) -> Fixed:
         _require_clear(node, (lambda a, b: np.sign(a - b)) if name == "Equal" else function, parts)
         return Fixed(np.asarray(function(*arrays)))
     if kind.kind == "f":
-        return _real(name, parts)
+        return Fixed(np.asarray(function(*arrays))) if _on_mask(name, parts) else _real(name, parts)
     found = np.asarray(function(*arrays))
     if found.dtype.kind != "f":
         return Fixed(found.astype(kind))
     real = _real(name, [cast(node, part, np.dtype(np.float64)) for part in parts])
     return cast(node, real, kind)
+
+
+def _on_mask(name: str, parts: Sequence[Fixed]) -> bool:
+    """Whether it scales a mask with minus infinity by 1, or adds masks. Neither rounds."""
+    if name not in ("Add", "Mul") or not any(np.isneginf(part.array).any() for part in parts):
+        return False
+    a, b = (part.array for part in parts)
+    neutral = float(name == "Mul")
+    exact = (a == neutral) | (b == neutral)
+    if name == "Add":
+        exact = exact | (np.isneginf(a) & np.isneginf(b))
+    return bool(exact.all()) and all(part.exact and inexact.is_sure(part) for part in parts)
 
 
 def _selected(found: Any, parts: Sequence[Fixed]) -> Fixed:
