@@ -5,9 +5,6 @@ ever holds an integer of at most 53 bits times a power of two, so sums and produ
 exact here, in any order. Where floats are used inexactly, they make a choice that need not be good.
 """
 
-import math
-from collections.abc import Iterable
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -37,15 +34,17 @@ def checked(values: NDArray[Any]) -> Ints:
     return values.astype(np.int64, copy=False)
 
 
-def down(numbers: Iterable[Any]) -> Ints:
-    """Exact numbers, rounded down to values."""
-    if isinstance(numbers, np.ndarray) and numbers.dtype.kind == "f":
-        return checked(np.floor(numbers.astype(np.float64).clip(-LIMIT, LIMIT) * 2.0**POINT))
-    return checked(np.array([math.floor(Fraction(x) * 2**POINT) for x in numbers], dtype=object))
+def down(numbers: Any, sign: int = 1) -> Ints:
+    """Exact numbers times a sign, rounded down to values."""
+    if isinstance(numbers, np.ndarray) and numbers.dtype in (np.float32, np.float64):
+        return checked(np.floor(numbers.astype(np.float64).clip(-LIMIT, LIMIT) * (sign << POINT)))
+    # numpy's own integers would wrap around.
+    ratios = ((int(x), 1) if isinstance(x, np.integer) else x.as_integer_ratio() for x in numbers)
+    return checked(np.array([(sign * top << POINT) // bottom for top, bottom in ratios], object))
 
 
 def up(numbers: Any) -> Ints:
-    return -down(-numbers if isinstance(numbers, np.ndarray) else [-x for x in numbers])
+    return -down(numbers, -1)
 
 
 def magnitude(box: Box) -> Ints:

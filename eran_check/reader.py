@@ -26,6 +26,7 @@ _PARAMETERS: dict[str, dict[str, float]] = {
 }
 """The defaults are the float32 numbers nearest to these."""
 _PADDING = -1
+_MISREADINGS = ValueError, TypeError, LookupError, ArithmeticError, AttributeError
 
 
 class Convolution(NamedTuple):
@@ -51,6 +52,8 @@ def read(
     if len(opsets) != 1 or opsets[0] not in _OPSETS or model.functions:
         raise Unsupported(f"only opsets {_OPSETS[0]} to {_OPSETS[-1]} are read, with no functions")
     values: dict[str, Any] = {one.name: protobuf.array(one) for one in model.graph.initializer}
+    if len(values) != len(model.graph.initializer):
+        raise Unsupported("two constants have one name")
     inputs = [one for one in model.graph.input if one.name not in values]
     if len(inputs) != 1 or len(model.graph.output) != 1:
         raise Unsupported("the network must have one input and one output")
@@ -68,7 +71,7 @@ def read(
                 raise Unsupported("its output has no name of its own")
             operands = [values[name] if name else None for name in node.input]
             values[node.output[0]] = reader.apply(node, operands, node.output[0] == last)
-        except (Unsupported, ValueError, TypeError, LookupError, ArithmeticError) as error:
+        except (Unsupported, *_MISREADINGS) as error:
             cause = error if isinstance(error, Unsupported) else f"it is not understood ({error!r})"
             raise Unsupported(f"node {node.name!r} ({node.op_type}): {cause}") from None
     if not isinstance(y := values.get(last), Tensor):
@@ -113,6 +116,8 @@ class _Reader:
         name, given = node.op_type, protobuf.attributes(node)
         if node.domain not in ("", "ai.onnx"):
             raise Unsupported(f"the domain {node.domain!r} is outside the checker's scope")
+        if any(node.output[1:]) and name != "Dropout":
+            raise Unsupported("it has more outputs than one, as in training")
         if name in _PARAMETERS and given.keys() <= _PARAMETERS[name].keys():
             chosen = (float(np.float32(value)) for value in (_PARAMETERS[name] | given).values())
             return self._unary(*operands, function=Function(name, tuple(chosen)))
@@ -169,6 +174,8 @@ class _Reader:
 
     def Squeeze(self, x: Any, given: Any = None, *, axes: Any = None) -> Any:
         axes = axes if given is None else _fixed(given)
+        if axes is not None and not len(axes):
+            raise Unsupported("an empty list of axes may mean none of them, or all")
         return _rearranged(x, lambda a: a.squeeze(None if axes is None else tuple(axes)))
 
     def Unsqueeze(self, x: Any, given: Any = None, *, axes: Any = None) -> Any:

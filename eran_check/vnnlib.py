@@ -52,14 +52,18 @@ def _parse(text: str) -> list[Any]:
 
 
 def _cases(commands: list[Any]) -> list[Case]:
-    declared, assertions = set(), []
+    declared, assertions, asked = set(), [], False
     for command in commands:
         match command:
             case ["declare-const", str(name), "Real"] if _VARIABLE.fullmatch(name):
                 declared.add(name)
             case ["assert", formula]:
+                if asked:
+                    raise Unsupported("an assertion follows check-sat or exit")
                 assertions.append(formula)
-            case ["set-logic", _] | ["check-sat"] | ["get-model"] | ["exit"]:
+            case ["check-sat"] | ["exit"]:
+                asked = True
+            case ["set-logic", _] | ["get-model"]:
                 pass
             case _:
                 raise Unsupported(f"{command!s:.60} is outside the checker's scope")

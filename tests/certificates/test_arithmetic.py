@@ -9,9 +9,10 @@ import pytest
 
 from eran_check import fixed, point, reader, vnnlib
 from eran_check.ball import Cut
-from eran_check.bounds import Bounds, Rows
+from eran_check.bounds import Bounds, Rows, Tuned
 from eran_check.errors import Refused, Unsupported
 from eran_check.functions import Function, broken_line
+from eran_check.graph import Unary
 from eran_check.query import Ball, Case, Condition
 from tests.certificates.support import KINDS, below, network
 from tests.driver.support import vnnlib_file
@@ -104,6 +105,33 @@ def test_it_reads_the_function_that_onnxruntime_runs(kind):
         point.confirm(read, below(centre, centre, outputs[0, 0] + 1e-4), centre)
 
 
+@pytest.mark.parametrize("kind", KINDS)
+def test_no_hint_brings_a_bound_below_the_exact_value(kind):
+    """The box is a point, so that only the charges for rounding keep the bound above."""
+    read, random, lanes = reader.read(network(kind)), np.random.default_rng(2), 64
+    x = np.round(random.uniform(-2, 2, read.nodes[0].size) * UNIT) / UNIT
+    exact = {read.nodes[0]: (np.array([gmpy2.mpq(one) for one in x]), np.zeros(len(x), object))}
+    for node in read.nodes[1:]:
+        exact[node] = point._step(node, exact)
+    bounds = Bounds(read.nodes, (fixed.down(x)[None], fixed.up(x)[None]))
+    bounds.analyse(random.normal(size=(read.neurons, 2)))
+    for node, (middle, radius) in exact.items():
+        lower, upper = (end[0].astype(object) for end in bounds.boxes[node])
+        assert (lower <= (middle + radius) * UNIT).all()
+        assert ((middle - radius) * UNIT <= upper).all()
+
+    sizes = 10.0 ** random.integers(-3, 4, (lanes, 1))
+    rows, hints = random.normal(size=(lanes, 3)) * sizes, {}
+    for node in (one for one in read.nodes if isinstance(one, Unary)):
+        multipliers = random.normal(size=(lanes, 2)) * sizes
+        hints[node] = Tuned(bounds.boxes[node.source], np.arange(2), multipliers)
+    middle, radius = exact[read.nodes[-1]]
+    weights = np.frompyfunc(gmpy2.mpq, 1, 1)(rows)
+    for tuned in ({}, hints):
+        most = bounds.most({read.nodes[-1]: [Rows(rows)]}, np.zeros(lanes, int), tuned)
+        assert ((weights @ middle - abs(weights) @ radius) * UNIT <= most.astype(object)).all()
+
+
 def test_a_counterexample_is_judged_exactly_and_within_its_region():
     g = Graph([1, 2])
     read = reader.read(g.model(g.MatMul("x", np.ones((2, 1)))))
@@ -133,6 +161,28 @@ def test_vnnlib_is_read_in_exact_decimals(folder):
     assert whole.violations == [[Condition({0: -1}, Fraction(1, 10))]]
 
 
+@pytest.mark.parametrize("command", ["check-sat", "exit"])
+def test_an_assertion_that_a_solver_would_not_read_is_refused(folder, command):
+    with pytest.raises(Unsupported, match="follows check-sat or exit"):
+        vnnlib.read(vnnlib_file([0], [1], 1, f"(>= Y_0 0)) ({command}) (assert (<= X_0 -1)"))
+
+
+def test_constants_that_share_a_name_are_refused():
+    g = Graph([1, 1])
+    model = g.model(g.Add(g.Add("x", 1.0), 2.0))
+    model.graph.initializer[1].name = model.graph.node[1].input[1] = "w0"
+    with pytest.raises(Unsupported, match="one name"):
+        reader.read(model)
+
+
+def test_the_ends_of_a_box_are_rounded_outward_whatever_their_type():
+    assert fixed.up(np.array([255], np.uint8)).tolist() == [255 * UNIT]
+    for third in ([Fraction(1, 3)], [1 / 3], np.array([1 / 3])):
+        assert (fixed.down(third)[0], fixed.up(third)[0]) == (UNIT // 3, UNIT // 3 + 1)
+    with pytest.raises(Refused, match="largest number"):
+        fixed.up(np.array([1 << 30]))
+
+
 @pytest.mark.parametrize(
     ("make", "words"),
     [
@@ -143,6 +193,9 @@ def test_vnnlib_is_read_in_exact_decimals(folder):
         (lambda g: g.MaxPool("x", kernel_shape=[2, 2], ceil_mode=1), "ceil_mode"),
         (lambda g: g.Pad("x", [0] * 7 + [1], mode="edge"), "zeros"),
         (lambda g: g.Add("x", np.nan), "not finite"),
+        (lambda g: g.BatchNormalization("x", *np.ones((4, 1)), outputs=5)[0], "training"),
+        (lambda g: g.Squeeze("x", np.zeros(0, int)), "empty list"),
+        (lambda g: g.Conv("x", np.ones((1, 1, 1, 1)), g.Constant(value=1.0)), "Constant"),
     ],
 )
 def test_what_it_does_not_know_it_refuses(make, words):
