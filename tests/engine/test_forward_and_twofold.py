@@ -197,3 +197,29 @@ def test_a_hurried_pass_ends_with_looser_bounds():
 
     assert np.array_equal(hurried.upper, boxed.upper)
     assert calm.upper.sum() < hurried.upper.sum() < np.inf
+
+
+@every_kernel
+def test_a_pass_that_starts_from_forward_mode_holds_at_its_worst_corner(kernel):
+    # Whole weights and inputs on a binary grid: Python's integers evaluate the network exactly.
+    rng, nodes = np.random.default_rng(4), [graph.Input((1, 1, 40))]
+    matrices = [rng.integers(-9, 10, shape) for shape in [(640, 40), *[(640, 640)] * 4, (1, 640)]]
+    for matrix in matrices:
+        nodes.append(graph.Dense(source=len(nodes) - 1, weights=matrix / 128))
+        nodes.append(graph.Activation(len(nodes) - 1, "LeakyRelu", (0.5,)))
+    network, centre = Network(nodes[:-1]), rng.integers(2**20, size=40)
+    corner = centre - np.sign(network.gradient([centre / 2**20], [[1.0]])[1][0]).astype(int) * 256
+    values = corner.astype(object)
+    for matrix in matrices:
+        sums = matrix.astype(object) @ values
+        values = np.maximum(2 * sums, sums)
+    planted = mpq(2 * sums[0], 2**20 * 256 ** len(matrices))
+    asked = [(centre - 256) / 2**20], [(centre + 256) / 2**20], [[[1.0]]]
+
+    screened, plain = (
+        float(network.bound(*asked, options=Options(kernel=kernel, replayable=on)).margins[0, 0])
+        for on in (False, True)
+    )
+
+    assert screened != plain
+    assert 0 <= planted - screened < 1e-3
