@@ -14,7 +14,7 @@ from elina_ext.core import DEFAULTS, Network, Options, Stop
 from elina_ext.graph import Floats
 from elina_ext.regions import Region
 
-Device = Literal["anchors", "second_round", "screening", "swarm"]
+Device = Literal["anchors", "second_round", "screening", "swarm", "input_trial"]
 """What a run can do without, to measure or to test it."""
 
 

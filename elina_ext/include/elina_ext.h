@@ -345,7 +345,8 @@ typedef enum {
     EL_SEARCH_NO_ANCHORS = 4,
     EL_SEARCH_NO_SECOND_ROUND = 8,
     EL_SEARCH_NO_SCREENING = 16,
-    EL_SEARCH_NO_SWARM = 32
+    EL_SEARCH_NO_SWARM = 32,
+    EL_SEARCH_NO_INPUT_TRIAL = 128
 } el_search_flag;
 
 typedef struct {

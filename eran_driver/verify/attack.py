@@ -17,6 +17,7 @@ from elina_ext.surrogates import Spreads, surrogate_gradient
 from eran_driver.model import Model
 from eran_driver.specs.form import Bools, Property, spread
 from eran_driver.verify.enclose import compares_logits
+from eran_driver.verify.passes import starves_attack
 from eran_driver.verify.sets import InputSet
 
 _FIRST_CLAUSES = 10
@@ -54,8 +55,10 @@ class Attack:
         self._plain = all(one.is_box for one in sets)
         self._lower, self._upper = map(np.stack, zip(*(one.reach() for one in sets), strict=True))
         self._open = open_clauses
+        self._costly_corners = starves_attack(model)
+        """Each set of corners takes a pass of its own."""
         functions = filter(None, (node.function for node in model.nodes))
-        self._jumps = any(Function(*one).steps(0, 0) is not None for one in functions)
+        self.jumps = any(Function(*one).steps(0, 0) is not None for one in functions)
         self._spreads: dict[int, Spreads] = {}
         self._atoms = _atom_table(wanted)
         tail = model.tail
@@ -112,7 +115,7 @@ class Attack:
         count = self.trials(number)
         if number < _RESTARTS:
             clauses = ranked[:count]
-            if number == _CORNERS:
+            if number == _CORNERS and not self._costly_corners:
                 rows = self._rows((query, self._atoms[clauses])).sum(axis=1)
                 return clauses, self._corners(query, rows, -1, options)
             return clauses, np.tile(self.points[query], (len(clauses), 1))
@@ -126,7 +129,7 @@ class Attack:
         points = lower * (1 - shares) + upper * shares
         clauses = np.resize(ranked[: (count + 1) // 2], count)
         if not sifted:
-            if number > _RESTARTS:
+            if number > _RESTARTS and not self._costly_corners:
                 points[1::2] = self._waking(query, count // 2, random, options)
             return clauses, points
         # The best of each small group, and not the best overall, keeps the starts varied.
@@ -135,9 +138,9 @@ class Attack:
         return clauses, points[np.arange(count) * _POINTS_A_START + groups.argmin(axis=1)]
 
     def _softness(self, number: int, count: int) -> Floats:
-        if not self._jumps and number < _RESTARTS:
+        if not self.jumps and number < _RESTARTS:
             return np.zeros(count)
-        return np.resize(_STEP_SOFTNESS if self._jumps else _SMOOTH_SOFTNESS, count)
+        return np.resize(_STEP_SOFTNESS if self.jumps else _SMOOTH_SOFTNESS, count)
 
     def _spreads_of(self, query: int, options: Options) -> Spreads:
         if query not in self._spreads:
@@ -208,7 +211,7 @@ class Attack:
         reach = upper / 2 - lower / 2
         if points.shape[1] <= _FEW_INPUTS:
             rates = np.geomspace(0.5 if number < _POLISH else 0.05, 2e-4, 50)
-        elif self._jumps:
+        elif self.jumps:
             rates = np.geomspace(1, 0.1, 40)
         elif number < _POLISH:
             rates = np.geomspace(1, 0.15, 7)
@@ -219,7 +222,7 @@ class Attack:
         velocity, step = np.zeros_like(points), np.empty_like(points)
         for done, rate in enumerate((*rates, 0.0)):
             # Where there is a true gradient, the last third of the steps follow it.
-            soft = softness * (1 if self._jumps else max(1 - 1.5 * done / len(rates), 0))
+            soft = softness * (1 if self.jumps else max(1 - 1.5 * done / len(rates), 0))
             points = self._each(Region.project, owners, points)
             inputs = self._each(Region.place, owners, points)
             margins, gradients = self._slope(owners, inputs, soft, rows, offsets, options)

@@ -39,6 +39,8 @@ EARLY_ATTACK_SHARE = 0.5
 """The part of the budget that one round may take before a pass that might use it all."""
 SHORT_SEARCH_SECONDS = 0.5
 """Most instances are proved within this, and so never pay for the long attack."""
+PASSES_OF_A_SHORT_SEARCH, EARLY_SEARCH_SHARE = 6, 0.15
+"""On a large network it takes so many times the first pass, up to this part of the budget."""
 
 _Searcher = Refinement | Splitting | Enumeration
 
@@ -127,6 +129,12 @@ class Queries:
         if settings.complete and all(map(is_countable, self._sets)):
             self._search(math.inf)  # It tries every point, and no gradient leads to an index.
             return
+        if settings.complete and short_search and self._proves_before_attacking():
+            self._attack_round(math.inf)
+            yield
+            passes_long = PASSES_OF_A_SHORT_SEARCH * float(self._seconds.max())
+            self._search(min(passes_long, budget(settings) * EARLY_SEARCH_SHARE))
+            yield
         if settings.attack or settings.complete:
             while self._rounds < QUICK_ROUNDS and self.pending.any():
                 self._attack_round(math.inf)
@@ -139,6 +147,11 @@ class Queries:
                 yield
         if searches(settings):
             self._search(math.inf)
+
+    def _proves_before_attacking(self) -> bool:
+        """On a large network the later rounds of attack take as long as most proofs do."""
+        model = self._job.model
+        return self.pending.any().item() and is_large(model) and not self._attack.jumps
 
     def screen(self) -> None:
         """A short search of each query, of which nothing is kept, where many are still to come."""

@@ -49,7 +49,9 @@ class Clause:
 
 
 class Problem:
-    def __init__(self, nodes, radius=1.0):
+    def __init__(self, nodes, radius=1.0, without=("input_trial",)):
+        """Without that trial, the number of inputs alone says what is split first."""
+        self.without = without
         self.nodes, self.network, self.exact = nodes, Network(nodes), Exact(nodes)
         self.upper = np.full(self.network.inputs, radius)
         self.lower = -self.upper
@@ -92,7 +94,8 @@ class Problem:
         return Search(self.network, region, asked, Options(**options))
 
     def search(self, clauses, seconds=PATIENCE, branch=True, hunt=False, **options):
-        return self.start(clauses, **options).run(Stop(seconds), branch=branch, hunt=hunt)
+        search = self.start(clauses, **options)
+        return search.run(Stop(seconds), branch=branch, hunt=hunt, without=self.without)
 
     def check(self, broken, others=(), **options):
         """Proves the eased clause. The broken one must then survive several times the branches,
@@ -107,7 +110,7 @@ class Problem:
         while seconds == 0.004 or (failure.timed_out and failure.branches <= 3 * proof.branches):
             assert seconds < PATIENCE
             seconds *= 1.5
-            failure = attempt.run(Stop(seconds), branch=True, hunt=False)
+            failure = attempt.run(Stop(seconds), branch=True, hunt=False, without=self.without)
         assert not failure.proved[-1] and failure.point is None
         outputs = self.exact(broken.point)[-1]
         rows = zip(broken.rows, broken.offsets, strict=True)

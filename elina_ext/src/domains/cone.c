@@ -72,3 +72,11 @@ el_status el_cone_of(const el_network *network, el_workspace *space, el_rows row
     free(marks);
     return status;
 }
+
+const bool *el_cone_at(const el_analysis *analysis, size_t node)
+{
+    const bool *marks = analysis->cone;
+    for (size_t n = 0; marks && n < node; n++)
+        marks += analysis->network->nodes[n]->size;
+    return marks;
+}

@@ -11,4 +11,7 @@
 el_status el_cone_of(const el_network *network, el_workspace *space, el_rows rows, size_t count,
                      bool **cone);
 
+/* The marks of one node in the analysis's cone, or NULL if it has none. */
+const bool *el_cone_at(const el_analysis *analysis, size_t node);
+
 #endif

@@ -1,6 +1,7 @@
 #include "domains/tighten.h"
 
 #include "domains/blocks.h"
+#include "domains/cone.h"
 #include "domains/forward.h"
 #include "graph/rounding.h"
 #include "support/parallel.h"
@@ -67,9 +68,7 @@ static el_status tighten(el_analysis *analysis, size_t index, bool *wanted)
 {
     const el_node *node = analysis->network->nodes[index];
     el_layer *layer = &analysis->layers[index];
-    const bool *cone = analysis->cone;
-    for (size_t n = 0; cone && n < index; n++)
-        cone += analysis->network->nodes[n]->size;
+    const bool *cone = el_cone_at(analysis, index);
     bool any = false;
     for (size_t i = 0; index < analysis->spoiled && i < node->size; i++) {
         wanted[i] = wanted[i] && !layer->tight[i] && (!cone || cone[i]) &&

@@ -1,5 +1,7 @@
 #include "optimiser/units.h"
 
+#include "domains/cone.h"
+
 #include <stdlib.h>
 
 typedef struct {
@@ -20,9 +22,10 @@ static el_status list_node(el_units *units, size_t index, read_neuron *read)
 {
     el_site site = el_site_of(units->analysis, index, NULL, EL_NONE);
     const el_tuning *tuning = site.node->op->tuning;
+    const bool *cone = site.node->op->function ? el_cone_at(units->analysis, index) : NULL;
     for (size_t i = 0, count = tuning ? tuning->readings(site.node) : 0; i < count; i++) {
         el_reading r;
-        if (!tuning->reading(&site, i, &r) ||
+        if ((cone && !cone[i]) || !tuning->reading(&site, i, &r) ||
             !el_itv_is_bounded(site.sources[r.source]->bounds[r.neuron]))
             continue;
         uint32_t **of_node = &units->of_node[index];

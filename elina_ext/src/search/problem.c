@@ -1,5 +1,6 @@
 #include "search/problem.h"
 
+#include "domains/cone.h"
 #include "domains/property.h"
 #include "domains/tighten.h"
 #include "support/parallel.h"
@@ -19,16 +20,40 @@ size_t el_count_open(const el_problem *problem)
     return open;
 }
 
+double el_worst_bound(const el_problem *problem)
+{
+    double worst = -1;
+    for (size_t c = 0; c < problem->property->clause_count; c++)
+        worst = problem->proved[c] ? worst : el_greater(problem->bounds[c], worst);
+    return worst;
+}
+
 static void drop_units(el_problem *problem)
 {
     for (size_t i = 0; problem->optimisers && i < el_thread_count(&problem->options); i++) {
         el_optimiser_free(&problem->optimisers[i]);
-        problem->optimisers[i] =
-            (el_optimiser){.units = &problem->units, .anchors = &problem->anchors, .worker = i,
-                           .keeps = problem->keeps};
+        problem->optimisers[i] = (el_optimiser){.units = &problem->units,
+                                                .anchors = &problem->anchors,
+                                                .worker = i,
+                                                .keeps = problem->keeps};
     }
     el_anchors_free(&problem->anchors);
     el_units_free(&problem->units);
+}
+
+/* What no row depends on needs no tight bounds. */
+static el_status focus(el_analysis *analysis)
+{
+    size_t rows = analysis->network->nodes[el_last_node(analysis->network)]->size;
+    double *ones = malloc(rows * sizeof *ones);
+    if (!ones)
+        return EL_ERROR_MEMORY;
+    for (size_t r = 0; r < rows; r++)
+        ones[r] = 1;
+    el_status status = el_cone_of(analysis->network, &analysis->desks[0].space,
+                                  (el_rows){rows, NULL, ones}, 1, &analysis->cone);
+    free(ones);
+    return status;
 }
 
 static el_status replace_analysis(el_problem *problem, el_type type)
@@ -36,7 +61,9 @@ static el_status replace_analysis(el_problem *problem, el_type type)
     drop_units(problem);
     el_analysis_free(problem->analysis);
     problem->analysis = NULL;
-    return el_analysis_make(problem->network, &problem->options, type, &problem->analysis);
+    el_status status =
+        el_analysis_make(problem->network, &problem->options, type, &problem->analysis);
+    return status == EL_OK && !problem->keeps ? focus(problem->analysis) : status;
 }
 
 el_status el_problem_widen(el_problem *problem)

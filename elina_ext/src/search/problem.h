@@ -29,8 +29,8 @@ typedef struct {
     atomic_bool found;
     double *suspect, nearness; /* the point that came nearest to that, and how near */
     atomic_flag noting;        /* held while those two change */
-    atomic_bool hopeless; /* the network may be undefined at some point of the region */
-    atomic_bool pause;    /* one of those two has come about */
+    atomic_bool hopeless;      /* the network may be undefined at some point of the region */
+    atomic_bool pause;         /* one of those two has come about */
 } el_problem;
 
 static inline el_clause el_problem_clause(const el_problem *problem, size_t index)
@@ -50,9 +50,11 @@ bool el_v_holds(const el_problem *problem, size_t v, double bound);
 
 /* The clauses that are not proved. */
 size_t el_count_open(const el_problem *problem);
+/* The greatest bound of an open clause, or -1 if there is none. */
+double el_worst_bound(const el_problem *problem);
 
-/* Analyses the whole region anew, from `known` bounds or NULL, and drops the units. After a
- * failure the analysis is incomplete. */
+/* Analyses the whole region anew, from `known` bounds or NULL, and drops the units. After a failure
+ * the analysis is incomplete. */
 el_status el_problem_analyse(el_problem *problem, el_type type, const el_itv *known);
 
 /* Whether the analysis is in float32, and float64 is allowed. */

@@ -11,9 +11,13 @@ typedef struct {
     el_clause_search neurons;
     el_input_search inputs;
     double neuron_seconds, input_seconds;
-    size_t clauses; /* that were open at the start */
+    size_t clauses;     /* that were open at the start */
+    double first_bound; /* the worst of theirs */
+    enum { EL_INPUTS_ON_TRIAL, EL_INPUTS_LEAD, EL_NEURONS_LEAD } start;
 } el_race;
 
+/* Whether so few coordinates vary that the race starts with a trial of splitting them. */
+bool el_race_tries_inputs(const el_problem *problem);
 /* Does one slice. *ended says that neither way has anything left to try. */
 el_status el_race_step(el_race *race, el_problem *problem, bool *ended);
 void el_race_free(el_race *race);

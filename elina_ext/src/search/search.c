@@ -12,12 +12,16 @@
 typedef enum { FIRST_PASS, BOUND, NARROW, BOUND_AGAIN, EXPAND, DECIDE, RETURN, ENDED } stage;
 
 /* Without branches, narrowing under each open clause is tried only if optimising left less than
- * this share of the first bound, and a round takes under a second: this many unstable neurons
- * times multiply-adds. */
+ * this share of the first bound, and a round takes under a second: this many unstable neurons times
+ * multiply-adds. */
 static const double NEAR_MISS = 0.35, CHEAP_ROUND = 5e8;
 
-/* The effort of a second round on the whole region. Anchors take long to settle in a deep network.
- */
+/* Past this work, a round on the whole region takes many seconds. With one clause open it is left
+ * out: branches may need none, and the rounds under that clause gain more. */
+static const double COSTLY_ROUND = 1e11;
+
+/* The effort of a second round on the whole region. Anchors take long to settle in a deep
+ * network. */
 enum { SECOND_EFFORT = 1 };
 
 /* The first suspect is offered after this many seconds of branching, and the others at doubling
@@ -33,9 +37,10 @@ struct el_search {
     size_t cursor;
     unsigned effort;
     double first_bound, root_seconds;
+    bool round_owed; /* it was put off for the trial of splitting inputs */
     bool suspects;
     double suspected_at; /* seconds of branching */
-    double *margins; /* for each row */
+    double *margins;     /* for each row */
     el_race race;
 };
 
@@ -57,15 +62,6 @@ static void take_stock(el_search *search)
     }
 }
 
-/* The greatest bound of an open clause, or -1 if there is none. */
-static double worst_bound(const el_problem *problem)
-{
-    double worst = -1;
-    for (size_t c = 0; c < problem->property->clause_count; c++)
-        worst = problem->proved[c] ? worst : el_greater(problem->bounds[c], worst);
-    return worst;
-}
-
 static el_status first_pass(el_search *search)
 {
     el_problem *problem = &search->problem;
@@ -76,11 +72,28 @@ static el_status first_pass(el_search *search)
     if (status != EL_OK)
         return status;
     take_stock(search);
-    search->first_bound = search->expanded ? search->first_bound : worst_bound(problem);
+    search->first_bound = search->expanded ? search->first_bound : el_worst_bound(problem);
     search->cursor = 0;
     search->stage = problem->analysis->spoiled == EL_NONE ? BOUND : EXPAND;
-    return search->stage == BOUND && worst_bound(problem) >= 0 ? el_problem_choose_units(problem)
-                                                               : EL_OK;
+    return search->stage == BOUND && el_worst_bound(problem) >= 0 ? el_problem_choose_units(problem)
+                                                                  : EL_OK;
+}
+
+static double work_of_a_round(const el_problem *problem)
+{
+    return (double)problem->units.unstable_count *
+           problem->network->nodes[el_last_node(problem->network)]->work;
+}
+
+/* Where halving the inputs gains much, it tightens every neuron for less than a round would. */
+static stage after_bound(el_search *search)
+{
+    const el_problem *problem = &search->problem;
+    bool needless =
+        problem->branch && el_count_open(problem) == 1 && work_of_a_round(problem) > COSTLY_ROUND;
+    search->round_owed = !needless && el_race_tries_inputs(problem) &&
+                         !(problem->without & EL_SEARCH_NO_INPUT_TRIAL);
+    return needless || search->round_owed ? EXPAND : NARROW;
 }
 
 static el_status optimise(el_search *search)
@@ -92,16 +105,16 @@ static el_status optimise(el_search *search)
         : search->stage == NARROW ? EL_OK
                                   : el_bound_clauses(problem);
     take_stock(search);
-    search->stage += status == EL_OK && !narrows;
+    if (status == EL_OK && !narrows)
+        search->stage = search->stage == BOUND ? after_bound(search) : search->stage + 1;
     return status;
 }
 
 static bool is_near_miss(const el_search *search)
 {
     const el_problem *problem = &search->problem;
-    double work = (double)problem->units.unstable_count *
-                  problem->network->nodes[el_last_node(problem->network)]->work;
-    return worst_bound(problem) < NEAR_MISS * search->first_bound && work < CHEAP_ROUND;
+    return el_worst_bound(problem) < NEAR_MISS * search->first_bound &&
+           work_of_a_round(problem) < CHEAP_ROUND;
 }
 
 /* Starts again on the expanded network if there is one, and otherwise goes on to decide. */
@@ -132,6 +145,8 @@ static el_status expand(el_search *search)
 static bool should_return(const el_search *search)
 {
     const el_problem *problem = &search->problem;
+    if (search->round_owed)
+        return search->race.start == EL_NEURONS_LEAD;
     return problem->branch && !search->effort && problem->anchors.count &&
            !(problem->without & EL_SEARCH_NO_SECOND_ROUND) &&
            search->race.neuron_seconds > search->root_seconds && el_count_open(problem) > 2;
@@ -140,12 +155,14 @@ static bool should_return(const el_search *search)
 static el_status return_to_root(el_search *search)
 {
     el_problem *problem = &search->problem;
-    el_clause_search_restart(&search->race.neurons, SECOND_EFFORT);
+    unsigned effort = search->round_owed ? 0 : SECOND_EFFORT;
+    el_clause_search_restart(&search->race.neurons, effort);
     el_status status = el_problem_restore(problem);
     bool spoiled = problem->analysis->spoiled != EL_NONE;
     if (status == EL_OK && !spoiled)
         status = el_problem_choose_units(problem);
-    search->effort = SECOND_EFFORT;
+    search->effort = effort;
+    search->round_owed &= status != EL_OK;
     search->cursor = 0;
     search->stage = status != EL_OK ? RETURN : spoiled ? DECIDE : NARROW;
     return status;
@@ -190,7 +207,7 @@ static el_status run(void *context, size_t index, size_t worker)
     el_problem *problem = &search->problem;
     el_status status = EL_OK;
     while (status == EL_OK && search->stage != ENDED && !problem->pause && !has_suspect(search) &&
-           worst_bound(problem) >= 0)
+           el_worst_bound(problem) >= 0)
         status = el_stop_reached(problem->options.stop) ? EL_STOPPED : step(search);
     return status;
 }
