@@ -9,8 +9,8 @@ import numpy as np
 from eran_check import fixed
 from eran_check.ball import Cut
 from eran_check.fixed import ROW_BITS, Box, Floats, Ints, owned
-from eran_check.functions import STEEPEST, broken_line
-from eran_check.graph import Input, Linear, Node, Unary
+from eran_check.functions import broken_line
+from eran_check.graph import STEEPEST, Input, Linear, Node, Unary
 from eran_check.weights import Weights
 
 LANES = 256

@@ -9,14 +9,12 @@ from typing import Any
 import gmpy2
 import numpy as np
 
-from eran_check.errors import Unsupported
 from eran_check.fixed import POINT, ROW_BITS, Box, Ints, magnitude, times_down
+from eran_check.graph import Function
 
 PRECISION = 96
 DOWN = gmpy2.context(precision=PRECISION, round=gmpy2.RoundDown)
 UP = gmpy2.context(precision=PRECISION, round=gmpy2.RoundUp)
-STEEPEST = 4
-"""No function, and no line that bounds one, has a steeper slope."""
 _STEP_BITS, _SLOPE_BITS, _FINE_BITS = 10, 30, 80
 _KNOT_BITS = _STEP_BITS + _SLOPE_BITS
 
@@ -77,19 +75,10 @@ KINDS = {
 }
 
 
-@dataclass(frozen=True)
-class Function:
-    name: str
-    parameters: tuple[float, ...] = ()
-
-    def __post_init__(self) -> None:
-        if not all(0 <= value <= STEEPEST**0.5 for value in self.parameters):
-            raise Unsupported(f"{self.name} has a parameter outside 0 to {STEEPEST**0.5:g}")
-
-    def enclose(self, x: Any) -> tuple[Any, Any]:
-        """Numbers below and above f(x), for an mpfr of at most PRECISION bits."""
-        define = KINDS[self.name].define
-        return define(x, DOWN, UP, *self.parameters), define(x, UP, DOWN, *self.parameters)
+def enclose(function: Function, x: Any) -> tuple[Any, Any]:
+    """Numbers below and above f(x), for an mpfr of at most PRECISION bits."""
+    define, parameters = KINDS[function.name].define, function.parameters
+    return define(x, DOWN, UP, *parameters), define(x, UP, DOWN, *parameters)
 
 
 @functools.cache
@@ -106,7 +95,7 @@ class BrokenLine:
     def __init__(self, function: Function) -> None:
         kind, parameters = KINDS[function.name], function.parameters
         steps = range(kind.span[0] << _STEP_BITS, (kind.span[1] << _STEP_BITS) + 1)
-        ends = [function.enclose(DOWN.div(step, 1 << _STEP_BITS)) for step in steps]
+        ends = [enclose(function, DOWN.div(step, 1 << _STEP_BITS)) for step in steps]
         below = np.array([int(DOWN.mul_2exp(end, _FINE_BITS)) - 1 for end, _ in ends], object)
         above = np.array([int(UP.mul_2exp(end, _FINE_BITS)) + 1 for _, end in ends], object)
 

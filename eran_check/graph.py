@@ -9,13 +9,24 @@ import numpy as np
 
 from eran_check.errors import Unsupported
 from eran_check.fixed import Floats, Ints
-from eran_check.functions import Function
 from eran_check.query import Condition, Number
 
 ROUNDING = 2.0**-50
 """The relative error of a weight or bias that is `rounded`: that of a few float64 operations."""
 MOST_WEIGHTS = 1 << 26
 """In one node, with a convolution's counted at each position."""
+STEEPEST = 4
+"""No function, and no line that bounds one, has a steeper slope."""
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    parameters: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not all(0 <= value <= STEEPEST**0.5 for value in self.parameters):
+            raise Unsupported(f"{self.name} has a parameter outside 0 to {STEEPEST**0.5:g}")
 
 
 @dataclass(eq=False)

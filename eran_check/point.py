@@ -7,8 +7,8 @@ import numpy as np
 from gmpy2 import mpq
 
 from eran_check.errors import Refused
-from eran_check.functions import DOWN, STEEPEST, Function
-from eran_check.graph import ROUNDING, Linear, Network, Node, Unary
+from eran_check.functions import DOWN, enclose
+from eran_check.graph import ROUNDING, STEEPEST, Function, Linear, Network, Node, Unary
 from eran_check.query import Ball, Case
 
 _exact = np.frompyfunc(lambda x: mpq(*Fraction(x).as_integer_ratio()), 1, 1)
@@ -71,7 +71,7 @@ def _function(function: Function, middle: Any, radius: Any) -> tuple[Any, Any]:
         raise Refused("a neuron is too large at the counterexample")
     near = DOWN.add(DOWN.sqrt(0), middle)
     # Rounding to a grid keeps the fractions short.
-    ends = (DOWN.mul_2exp(end, 128) for end in function.enclose(near))
+    ends = (DOWN.mul_2exp(end, 128) for end in enclose(function, near))
     lower, upper = (mpq(int(end), 1 << 128) for end in ends)
     moved = STEEPEST * (radius + abs(middle - mpq(near)))
     return (lower + upper) / 2, (upper - lower) / 2 + moved + mpq(1, 1 << 128)

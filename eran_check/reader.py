@@ -10,8 +10,7 @@ import numpy as np
 from eran_check import graph, protobuf
 from eran_check.errors import Unsupported
 from eran_check.fixed import Floats, Ints
-from eran_check.functions import Function
-from eran_check.graph import Linear, Tensor, Term, combined, in_order, linear, ordinary
+from eran_check.graph import Function, Linear, Tensor, Term, combined, in_order, linear, ordinary
 from eran_check.query import Number
 
 _OPSETS = range(7, 26)

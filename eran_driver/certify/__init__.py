@@ -1,8 +1,11 @@
-"""Writes certificates for `eran_check`. Nothing here is trusted, and all of it may use that."""
+"""Writes certificates for `eran_check`. Nothing here is trusted, and all of it may use that.
+
+gmpy2 takes longer to import than a hundred one-pass certificates to write, so only a check does so.
+"""
+
+from importlib.util import find_spec
 
 from eran_driver.errors import InputError
 
-try:
-    import gmpy2  # noqa: F401
-except ImportError:
-    raise InputError('certificates need gmpy2: pip install ".[check]"') from None
+if find_spec("gmpy2") is None:
+    raise InputError('certificates need gmpy2: pip install ".[check]"')

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from elina_ext.environment import default_environment
-from eran_check import certificate, proof
+from eran_check import certificate
 from eran_check.errors import Refused
 from eran_check.graph import Network
 from eran_driver.certify.scope import in_scope
@@ -28,6 +28,8 @@ def path_of(folder: str | os.PathLike[str], index: int) -> Path:
 def examine(
     network: Network, statement: Statement, folder: str | os.PathLike[str], index: int
 ) -> Finding:
+    from eran_check import proof
+
     if not os.path.lexists(path := path_of(folder, index)):
         return Finding("without a certificate")
     try:

@@ -6,8 +6,6 @@ from collections.abc import Iterator, Mapping
 
 from eran_check.errors import Unsupported
 from eran_driver.errors import InputError
-from eran_driver.specs.files import read_property
-from eran_driver.specs.vnnlib.header import is_versioned
 
 _OUT_OF_SCOPE = (
     *("certified_radius", "quant_step", "tolerance", "zonotope"),
@@ -25,6 +23,9 @@ def refuse_options(given: Mapping[str, object], prefix: str = "") -> None:
 
 
 def refuse_version(path: str | os.PathLike[str]) -> None:
+    from eran_driver.specs.files import read_property
+    from eran_driver.specs.vnnlib.header import is_versioned
+
     if is_versioned(read_property(os.fspath(path))):
         raise InputError(f"{path}: certificates do not cover VNN-LIB 2.0; state it in version 1.0")
 

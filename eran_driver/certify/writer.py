@@ -13,7 +13,7 @@ import numpy as np
 
 from elina_ext.core import Options, Stopped
 from elina_ext.search import Search
-from eran_check import certificate, proof
+from eran_check import certificate
 from eran_check.certificate import Certificate, Counterexample, Proof
 from eran_check.errors import Refused
 from eran_check.graph import Linear
@@ -90,6 +90,8 @@ class Writer:
         return replace(result, slopes=None, seconds=result.seconds + time.monotonic() - started)
 
     def _confirmed(self, made: Certificate, cases: Sequence[Case]) -> bytes:
+        from eran_check import proof
+
         if len(data := encode(made)) > certificate.MOST_BYTES:
             raise Refused("it would be too large")
         proof.check(self._subject.network, cases, certificate.parse(data))
@@ -141,6 +143,7 @@ class Writer:
 
     def _search(self, case: Case, run: Run, deadline: float) -> Proof:
         """A proof that the checker accepts."""
+        from eran_check import proof
         from eran_driver.certify.boxes import split_inputs
         from eran_driver.certify.neurons import proof_of
 

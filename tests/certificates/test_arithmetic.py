@@ -11,8 +11,8 @@ from eran_check import fixed, point, reader, vnnlib
 from eran_check.ball import Cut
 from eran_check.bounds import Bounds, Rows, Tuned
 from eran_check.errors import Refused, Unsupported
-from eran_check.functions import Function, broken_line
-from eran_check.graph import Unary
+from eran_check.functions import broken_line
+from eran_check.graph import Function, Unary
 from eran_check.query import Ball, Case, Condition
 from tests.certificates.support import KINDS, below, network
 from tests.driver.support import vnnlib_file
