@@ -16,7 +16,7 @@ from elina_ext.search import Search
 from eran_check import certificate
 from eran_check.certificate import Certificate, Counterexample, Proof
 from eran_check.errors import Refused
-from eran_check.graph import Linear
+from eran_check.graph import Linear, Unary
 from eran_check.query import Case
 from eran_driver.certify.checking import path_of
 from eran_driver.certify.encoding import encode
@@ -33,6 +33,8 @@ _AMPLE = 2.0**-11
 """A margin of this share of the outputs' size is far more than the checker's rounding costs..."""
 _ORDINARY = 2.0**7
 """...if the sizes of inputs, outputs and a layer's neurons are within this factor of the usual."""
+_MOST_REACH = 2.0**10
+"""Rounding a coefficient costs 2**-23 of its neuron's size, which must stay well under _AMPLE."""
 _FEW_INPUTS = 8
 """Up to this many inputs that vary are split first, for the following share of the time."""
 _INPUT_SHARE = 0.8
@@ -180,12 +182,21 @@ class Writer:
 
 
 def _evenly_scaled(subject: Subject) -> bool:
-    """Whether one exponent for each layer, as the checker has, serves all its weights."""
-    for node in subject.network.nodes:
-        for term in node.terms if isinstance(node, Linear) else ():
+    """Whether one exponent for each layer, as the checker has, serves all its weights, and
+    ordinary inputs seem to give no neuron a size of which its rounding would matter."""
+    reach = dict.fromkeys(subject.network.nodes, 1.0)
+    for node in subject.network.nodes[1:]:
+        if isinstance(node, Unary) and node.function.name not in ("Sigmoid", "Tanh"):
+            reach[node] = reach[node.source]
+        if not isinstance(node, Linear):
+            continue
+        reach[node] = np.abs(node.bias).max()
+        for term in node.terms:
             sizes = np.abs(term.weights)
+            reach[node] += reach[term.source] * np.einsum("ij,ij->i", sizes, sizes).mean() ** 0.5
             for largest in (sizes.max(axis=1), sizes.max(axis=0)):
-                usual = np.median(largest[largest > 0]) if largest.any() else 1.0
+                used = np.sort(largest[largest > 0])  # np.median is slow to import.
+                usual = used[len(used) // 2] if len(used) else 1.0
                 if largest.max() > _ORDINARY * min(usual, 1) or usual * _ORDINARY < 1:
                     return False
-    return True
+    return max(reach.values()) < _MOST_REACH

@@ -159,6 +159,16 @@ def test_a_far_sample_is_checked_before_its_certificate_is_written(eran):
     assert ran.verdicts == ["verified", "unknown"] and "largest number" in ran.err
 
 
+@pytest.mark.parametrize("way", ["bias", "gain"])
+def test_large_hidden_values_are_checked_before_a_certificate_is_written(eran, way):
+    """Each weight, the inputs and the outputs are of ordinary size."""
+    layers = [layer([[1]], [1e9])] if way == "bias" else [layer([[100]]), ("Relu",)] * 4
+    saved(chain([1], *layers, ("Tanh",), layer([[1], [0]])))
+    np.savez("data.npz", x=[[0.5]], y=[0])
+    ran = eran(*QUERY, "--certificate", "proofs")
+    assert ran.verdicts == ["unknown"] and "largest number" in ran.err
+
+
 VERSION_2 = """(vnnlib-version <2.0>)
 (declare-network f (declare-input X real [1, 10]) (declare-output Y real [1, 3]))"""
 
