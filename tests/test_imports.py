@@ -2,6 +2,7 @@
 
 import ast
 import graphlib
+import re
 from pathlib import Path
 
 import pytest
@@ -30,9 +31,20 @@ def imports_under(root, *packages):
 
 
 def test_the_packages_have_no_import_circle():
-    imports = imports_under(ROOT, "eran_driver", "elina_ext")
+    imports = imports_under(ROOT, "eran_driver", "elina_ext", "eran_check")
     order = list(graphlib.TopologicalSorter(imports).static_order())
     assert order.index("elina_ext.core") < order.index("eran_driver.api")
+
+
+def test_the_engine_has_no_include_circle():
+    """A header and the source file of its name count as one module."""
+    root, includes = ROOT / "elina_ext" / "src", {}
+    for path in root.rglob("*.[ch]"):
+        module = path.relative_to(root).with_suffix("").as_posix()
+        named = set(re.findall(r'#include "(.+)\.h"', path.read_text())) - {module}
+        includes.setdefault(module, set()).update(named)
+    order = list(graphlib.TopologicalSorter(includes).static_order())
+    assert order.index("graph/operator") < order.index("search/search")
 
 
 def test_plumbing_knows_nothing_of_the_product():

@@ -111,6 +111,8 @@ class Queries:
             if is_large(job.model) and (left := self._left(everyone)) < math.inf:
                 reserve = min(interval_seconds(job.model) * len(everyone), left / 2)
                 options = replace(options, hurry=job.run.stop(left - reserve))
+            if self._enumerates():  # Back-substitution over all the points would gain nothing.
+                options = replace(options, method="interval")
             asked = job.model, [one.region for one in self._sets], self._wanted, options
             auto, searching = job.settings.domain == "auto", job.settings.complete
             for found in passes(*asked, auto=auto, searching=searching, broken=~self.pending):
@@ -126,7 +128,7 @@ class Queries:
         if settings.complete and isinstance(self._sets[0], Parametrised):
             # Halving a few parameters mostly decides in less time than the attack would take.
             self._search(SHORT_SEARCH_SECONDS)
-        if settings.complete and all(map(is_countable, self._sets)):
+        if self._enumerates():
             self._search(math.inf)  # It tries every point, and no gradient leads to an index.
             return
         if settings.complete and short_search and self._proves_before_attacking():
@@ -147,6 +149,9 @@ class Queries:
                 yield
         if searches(settings):
             self._search(math.inf)
+
+    def _enumerates(self) -> bool:
+        return self._job.settings.complete and all(map(is_countable, self._sets))
 
     def _proves_before_attacking(self) -> bool:
         """On a large network the later rounds of attack take as long as most proofs do."""

@@ -1,6 +1,7 @@
 /* Gradients that see past flat parts. Each function of one neuron has the slope of a smoother
  * stand-in, whose width follows how far that neuron's argument moves. Plain arithmetic. */
 #include "domains/evaluate.h"
+#include "graph/network.h"
 #include "support/parallel.h"
 
 #include <stdlib.h>

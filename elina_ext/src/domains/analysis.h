@@ -3,6 +3,7 @@
 #ifndef EL_DOMAINS_ANALYSIS_H
 #define EL_DOMAINS_ANALYSIS_H
 
+#include "graph/network.h"
 #include "graph/operator.h"
 #include "regions/region.h"
 

@@ -1,5 +1,7 @@
 #include "domains/apart.h"
 
+#include "graph/network.h"
+
 #include <stdlib.h>
 #include <string.h>
 

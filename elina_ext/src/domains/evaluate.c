@@ -1,6 +1,7 @@
 /* The network in plain arithmetic, with gradients: one lane for each point. */
 #include "domains/evaluate.h"
 
+#include "graph/network.h"
 #include "support/parallel.h"
 
 #include <fenv.h>

@@ -3,7 +3,7 @@
 #ifndef EL_GRAPH_LAYER_H
 #define EL_GRAPH_LAYER_H
 
-#include "graph/network.h"
+#include "graph/node.h"
 #include "graph/patch.h"
 
 #include <stdatomic.h>

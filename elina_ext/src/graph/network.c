@@ -1,4 +1,5 @@
 /* The list of nodes. */
+#include "graph/network.h"
 #include "graph/operator.h"
 
 #include <stdlib.h>

@@ -1,5 +1,6 @@
 #include "operators/affine.h"
 
+#include "graph/network.h"
 #include "graph/rounding.h"
 #include "support/parallel.h"
 

@@ -3,6 +3,7 @@
  * Each neuron keeps whichever says more: y = x, or -chord(h) <= y <= chord(h), for the chord of |h|
  * over the bounds of the cap h. See docs/specifications.md. */
 #include "elina_ext_capped.h"
+#include "graph/network.h"
 #include "graph/operator.h"
 #include "graph/rounding.h"
 

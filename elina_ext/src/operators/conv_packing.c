@@ -1,4 +1,5 @@
 /* Checking a convolution, and packing it for the kernels. */
+#include "graph/network.h"
 #include "operators/conv.h"
 
 /* Weights a multiple of this apart would compete for a few sets of the cache. */

@@ -3,6 +3,7 @@
  * Expanded into exp, sum and log it would overflow unless shifted, and the right shift depends on
  * the query. As s is convex, a tangent lies below it. Above it lies the tangent of log, composed
  * with the chords of exp. */
+#include "graph/network.h"
 #include "numbers/elementary.h"
 #include "operators/rank_one.h"
 

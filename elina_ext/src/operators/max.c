@@ -1,4 +1,5 @@
 /* The greatest neuron in each window of the source. */
+#include "graph/network.h"
 #include "graph/rounding.h"
 #include "operators/pattern.h"
 

@@ -1,5 +1,7 @@
 #include "operators/pattern.h"
 
+#include "graph/network.h"
+
 #include <stdlib.h>
 
 el_status el_pattern_pack(el_node *node, el_pattern *pattern, const size_t *starts,

@@ -6,6 +6,8 @@
  * between them (kernels/tuned_product.h). */
 #include "operators/product.h"
 
+#include "graph/network.h"
+
 #include <stdlib.h>
 
 typedef el_product product;

@@ -3,6 +3,8 @@
  * result by two roundings. */
 #include "operators/rank_one.h"
 
+#include "graph/network.h"
+
 el_status el_rank_one_add(el_network *network, const el_operator *op, size_t source, size_t members)
 {
     el_node *node = NULL;

@@ -1,4 +1,5 @@
 /* A matrix in compressed rows: scaling, shifting, reordering, padding, averaging. */
+#include "graph/network.h"
 #include "graph/rounding.h"
 #include "numbers/branchless.h"
 #include "operators/affine.h"

@@ -1,4 +1,5 @@
 /* Two nodes of one size, added neuron by neuron. */
+#include "graph/network.h"
 #include "graph/operator.h"
 #include "graph/rounding.h"
 

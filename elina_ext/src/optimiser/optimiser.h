@@ -87,6 +87,15 @@ el_status el_optimiser_start_walk(el_optimiser *optimiser);
 el_status el_optimiser_corners(el_optimiser *optimiser, size_t count, const size_t *lanes,
                                double *points);
 
+/* The multipliers of one lane: `longest` weights, and a coefficient for each unstable neuron. */
+static inline size_t el_multiplier_count(const el_optimiser *optimiser)
+{
+    return optimiser->longest + optimiser->units->unstable_count;
+}
+
+/* After a recorded walk, and before it is followed: copies one lane's numbers to `multipliers`. */
+void el_keep_multipliers(el_optimiser *optimiser, size_t lane);
+
 static inline double el_parameter(el_optimiser *optimiser, size_t unit, size_t which, size_t lane)
 {
     el_tuner *tuner = &optimiser->tuner;

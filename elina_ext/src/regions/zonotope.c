@@ -2,6 +2,7 @@
  *
  * A row a becomes a G, as through a dense layer. Each coefficient is off by at most a growth of
  * the sum of |a_i G_ik|, and meets noise of at most 1, so input i pays a share of its |G|. */
+#include "graph/network.h"
 #include "graph/rounding.h"
 #include "graph/weights.h"
 #include "regions/pulled.h"

@@ -3,7 +3,6 @@
  * these quantities, and the branch is empty if those and the region's own cannot all be >= 0. */
 #include "search/leaf.h"
 
-#include "optimiser/multipliers.h"
 #include "search/planes.h"
 
 #include <stdlib.h>

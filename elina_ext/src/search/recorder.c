@@ -1,7 +1,5 @@
 #include "search/recorder.h"
 
-#include "optimiser/multipliers.h"
-
 #include <pthread.h>
 #include <stdlib.h>
 
