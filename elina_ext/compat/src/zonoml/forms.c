@@ -6,6 +6,7 @@
  * exact. */
 #include "aux/arithmetic.h"
 #include "aux/zonotope.h"
+#include "graph/network.h"
 #include "graph/operator.h"
 #include "zonoml.h"
 
