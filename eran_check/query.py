@@ -49,8 +49,3 @@ class Case:
     inner: Ends
     violations: Sequence[Violation]
     ball: Ball | None = None
-
-
-def label_loses(label: int, rivals: Sequence[int]) -> list[Violation]:
-    """Some rival's output is at least the label's."""
-    return [[Condition({rival: 1, label: -1})] for rival in rivals if rival != label]

@@ -9,7 +9,7 @@ import pytest
 
 import eran_driver
 from eran_check import certificate, proof, reader
-from eran_check.query import Case, label_loses
+from eran_check.query import Case, Condition
 from eran_driver import InputError, Settings
 from eran_driver.bench import gate
 from eran_driver.bench.jobs import sweep
@@ -228,7 +228,7 @@ def test_the_api_writes_what_the_checker_confirms(check):
 
     box = x[0] - 0.001, x[0] + 0.001
     assert loaded.verify(*box, labels[0], certificate="box").verdict == "verified"
-    case = Case(box, box, label_loses(labels[0], range(3)))
+    case = Case(box, box, [[Condition({at: 1, labels[0]: -1})] for at in {0, 1, 2} - {labels[0]}])
     assert proof.check(reader.read("net.onnx"), [case], certificate.read("box/0.cert"))
 
 
