@@ -35,7 +35,7 @@ def with_samples(model, count=4):
 
 
 @pytest.fixture
-def check(capsys):
+def check(folder, capsys):
     def run(*flags):
         """The exit status, and the word on each query."""
         status, (out, err) = main(["check", "proofs", *map(str, flags)]), capsys.readouterr()
