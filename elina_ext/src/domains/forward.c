@@ -13,7 +13,7 @@
  * in float32. So the pass pays while the neurons outnumber the symbols this many times. */
 static const double NEURONS_A_SYMBOL = 6;
 
-/* Below so many multiply-adds for rows through the whole network, there is little to save. */
+/* Below so many multiply-adds for the rows of all neurons, there is little to save. */
 static const double LEAST_WORK = 2e9;
 
 /* The generators that may be held at once, in bytes. Past it, later nodes get no bounds. */
@@ -381,7 +381,7 @@ static double affordable_symbols(const el_network *network, const el_options *op
         const el_node *node = network->nodes[n], *source = network->nodes[node->sources[0]];
         if (node->op->depends && !source->box_is_best) {
             neurons += (double)source->size;
-            work += (double)source->size * source->work;
+            work += (double)source->size * source->row_work;
         }
     }
     for (size_t i = 0; i < region->inputs; i++) {

@@ -84,6 +84,10 @@ static void relate(const el_network *network, el_node *node)
                         (node->rescales && source->box_is_best);
     node->work =
         network->nodes[el_last_node(network)]->work + (double)node->size * (double)node->fan_in;
+    double before = 0;
+    for (size_t k = 0; k < node->source_count; k++)
+        before += network->nodes[node->sources[k]]->row_work;
+    node->row_work = el_lesser(el_greater((double)node->fan_in, 1) * (1 + before), node->work);
 }
 
 el_status el_network_finish(el_network *network, el_node *node, el_status status)

@@ -35,6 +35,7 @@ typedef struct {
     bool is_box;      /* the input, or a rescaling and reordering of it */
     bool box_is_best; /* interval arithmetic gives the exact range */
     double work;      /* multiply-adds from the input to here */
+    double row_work;  /* bounds those that one of its neurons depends on */
 
     struct el_block *memory;
 } el_node;

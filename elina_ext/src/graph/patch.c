@@ -8,21 +8,31 @@ _Static_assert(sizeof(el_patch) <= HEADER_BYTES, "the values of a patch follow i
 
 _Alignas(64) const char el_zero_slot[EL_SLOT_BYTES];
 
-void el_workspace_reset(el_workspace *space, size_t rows)
-{
-    memset(space->spare, 0, sizeof space->spare);
-    for (el_patch *patch = space->made; patch; patch = patch->next_made)
-        el_patch_release(space, patch);
-    space->lanes = el_lanes_for(space->kernel, rows);
-}
-
-void el_workspace_free(el_workspace *space)
+static void free_patches(el_workspace *space)
 {
     while (space->made) {
         el_patch *next = space->made->next_made;
         free(space->made);
         space->made = next;
     }
+}
+
+void el_workspace_reset(el_workspace *space, size_t rows)
+{
+    space->lanes = el_lanes_for(space->kernel, rows);
+    /* Patches that were made for fewer lanes would mostly lie idle from now on. */
+    if (space->lanes > space->most_lanes) {
+        space->most_lanes = space->lanes;
+        free_patches(space);
+    }
+    memset(space->spare, 0, sizeof space->spare);
+    for (el_patch *patch = space->made; patch; patch = patch->next_made)
+        el_patch_release(space, patch);
+}
+
+void el_workspace_free(el_workspace *space)
+{
+    free_patches(space);
     for (int which = 0; which < EL_SCRATCH_COUNT; which++)
         free(space->scratch[which].memory);
 }

@@ -29,7 +29,7 @@ typedef enum {
 /* Starts as all zeros but for `kernel`. */
 typedef struct {
     const el_kernel *kernel;
-    size_t lanes;
+    size_t lanes, most_lanes; /* now, and so far */
     uint32_t *counting; /* NULL, or 0, 1, 2 and so on, for all whole patches to share */
     el_patch *spare[EL_SIZE_CLASSES], *made;
     struct {

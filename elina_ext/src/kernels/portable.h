@@ -7,10 +7,10 @@ enum { STRIP = 2 };
 
 static inline vec vec_splat(real x)
 {
-    vec all = {0};
-    for (size_t i = 0; i < sizeof(vec) / sizeof(real); i++)
-        all[i] = x;
-    return all;
+    /* Setting the lanes one by one would cost ARM several moves for each product. */
+    typedef float floats __attribute__((vector_size(16)));
+    typedef double doubles __attribute__((vector_size(16)));
+    return _Generic(x, float: (floats){x, x, x, x}, double: (doubles){x, x});
 }
 
 /* Two roundings, which every caller allows for. */

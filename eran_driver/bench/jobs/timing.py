@@ -27,7 +27,8 @@ from eran_driver.model import Model
 from eran_driver.samples.regions import around, balls
 from eran_driver.specs.form import Ball, Box, Property
 from eran_driver.specs.vnnlib import read_vnnlib
-from eran_driver.verify.enclose import enclose, engine_options
+from eran_driver.verify.enclose import engine_options
+from eran_driver.verify.passes import passes
 from eran_driver.verify.regions import verify_case
 from eran_driver.verify.robustness import verify_samples
 from eran_driver.verify.sets import BallSet
@@ -56,10 +57,12 @@ class _Queries:
         return BallSet(self.balls[at], self.model).region
 
     def bound(self, settings: Settings) -> Floats:
-        """The driver's call of `Network.bound`, with the bounds on the outputs."""
+        """The driver's calls of `Network.bound`, with the bounds on the outputs."""
         options = engine_options(settings, settings.threads or 1)
         regions = [self._region(at) for at in range(len(self.lower))]
-        return enclose(self.model, regions, self.wanted, options).margins
+        asked, auto = (self.model, regions, self.wanted, options), settings.domain == "auto"
+        *_, last = passes(*asked, auto=auto, searching=False, broken=np.zeros(len(regions), bool))
+        return last.margins
 
 
 def _images(given: dict[str, Any], sources: dict[str, Source]) -> _Queries:
@@ -116,8 +119,8 @@ def _threads(queries: _Queries, settings: Settings, repeats: int) -> dict[str, f
     """Wall time, of `Network.bound` sharing out a batch and of the driver sharing out chunks."""
     figures: dict[str, float] = {}
     for name, work in (("bound", queries.bound), ("driver", queries.verify)):
-        passes = [_timed(work, replace(settings, threads=n)) for n in [1, 2] * repeats]
-        (one, _), (two, cpu) = min(passes[::2]), min(passes[1::2])
+        runs = [_timed(work, replace(settings, threads=n)) for n in [1, 2] * repeats]
+        (one, _), (two, cpu) = min(runs[::2]), min(runs[1::2])
         figures[f"{name}_one_thread_ms"] = one * 1e3 / len(queries.lower)
         figures |= {f"{name}_speedup": one / two, f"{name}_cpus_used": cpu / two}
     return figures
