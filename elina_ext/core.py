@@ -65,6 +65,8 @@ class Options:
     """Every bound is one that plain back-substitution finds with the same lines."""
     focused: bool = False
     """In `Network.bound`, intervals may bound the neurons that no row depends on, outputs too."""
+    coarse: bool = False
+    """A first dense layer may be multiplied in 16-bit integers: faster, and a little looser."""
 
     def __post_init__(self) -> None:
         if self.precision not in ("auto", "float32", "float64"):
@@ -79,6 +81,7 @@ class Options:
             lib.EL_RELAX_PARALLEL * self.parallel_lines
             | lib.EL_RELAX_MIN_SLOPE * self.min_slope
             | lib.EL_RELAX_FLAT * self.flat_relu
+            | lib.EL_RELAX_COARSE * self.coarse
         )
         made.method = getattr(lib, f"EL_METHOD_{self.method.upper()}")
         made.precision = getattr(lib, f"EL_{self.precision.upper()}")

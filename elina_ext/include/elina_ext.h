@@ -181,7 +181,8 @@ el_status el_region_maximise(const el_region *region, size_t count, double *rows
 typedef enum {
     EL_RELAX_MIN_SLOPE = 1, /* ELU: the lines of Flores and Linvill (2022) */
     EL_RELAX_FLAT = 2,      /* ReLU: the lower line always has slope 0 */
-    EL_RELAX_PARALLEL = 4   /* both lines share one slope, which is DeepZ */
+    EL_RELAX_PARALLEL = 4,  /* both lines share one slope, which is DeepZ */
+    EL_RELAX_COARSE = 8     /* a first dense layer may be multiplied in 16-bit integers */
 } el_relax_flag;
 
 /* How far one pass goes. */

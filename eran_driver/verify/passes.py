@@ -67,7 +67,7 @@ def passes(
             ladder.append((replace(options, method="interval"), everything))
         if auto:
             quick = replace(options, parallel_lines=True, flat_relu=False, min_slope=False)
-            ladder.append((quick, everything))
+            ladder.append((replace(quick, coarse=True), everything))
     ladder.append((options, everything))
 
     best, left = None, everything

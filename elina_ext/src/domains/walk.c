@@ -75,8 +75,10 @@ el_status el_walk_add_negated(el_walk *walk, size_t node, el_rows rows, size_t f
     return el_walk_add(walk, node, patch);
 }
 
-/* Replaces the rows over a node by rows over its sources, by the inequality at el_layer. */
-static el_status substitute(el_walk *walk, size_t index, const el_patch *rows, size_t target)
+/* Replaces the rows over a node by rows over its sources, by the inequality at el_layer. With
+ * `may_end`, the operator may bound them over its source's box instead. */
+static el_status substitute(el_walk *walk, size_t index, const el_patch *rows, size_t target,
+                            bool may_end)
 {
     el_site site = el_site_of(walk->analysis, index, walk->space, target);
     el_patch *out[EL_MAX_SOURCES] = {0};
@@ -89,6 +91,9 @@ static el_status substitute(el_walk *walk, size_t index, const el_patch *rows, s
                                         walk->constants.upper);
     } else {
         el_concretise(walk->space, rows, rows->neurons, site.layer->intercepts, &walk->constants);
+        if (may_end && site.node->op->over_box &&
+            site.node->op->over_box(&site, rows, &walk->constants))
+            return EL_OK;
         site.node->op->backward(&site, rows, out, &walk->constants);
     }
     el_status status = EL_OK;
@@ -195,7 +200,9 @@ el_status el_walk_run(el_walk *walk, size_t target)
         } else {
             if (alone && target == EL_NONE && !walk->tuner && !node->op->affine)
                 try_box(walk, index, rows, &least);
-            status = substitute(walk, index, rows, target);
+            bool plain = !walk->tuner && !walk->record && !walk->visit && !walk->measure;
+            status = substitute(walk, index, rows, target,
+                                alone && boxed && plain && target == EL_NONE);
         }
         if (!walk->record)
             el_patch_release(walk->space, rows);

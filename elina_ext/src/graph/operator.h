@@ -62,6 +62,9 @@ struct el_operator {
     void (*backward)(const el_site *site, const el_patch *rows, el_patch *out[],
                      el_constants *constants);
 
+    /* For a source that is a box, in place of `backward` and that box: adds a bound on the exact
+     * rows over it to the constants. Absent or false: nothing was done. */
+    bool (*over_box)(const el_site *site, const el_patch *rows, el_constants *constants);
     /* The forward step: sets the neurons that `out` lists to the linear part of the relaxation
      * above, applied to `in`. A neuron that `in` lacks counts as zero. */
     el_status (*forward)(const el_site *site, const el_patch *const in[], el_patch *out);

@@ -276,6 +276,7 @@ static el_status sum(const el_site *site, const el_patch *spreads, double (*sums
 
 static el_status enclose(const el_site *site)
 {
+    el_coarse_enclose(site);
     return el_affine_enclose(site, sum);
 }
 
@@ -320,5 +321,5 @@ static el_status follow(const el_site *site, const el_patch *const in[], el_patc
 const el_operator el_op_conv = {
     .name = "Conv", .affine = true, .evaluate = evaluate, .gradient = gradient,
     .enclose = enclose, .backward = backward, .forward = forward, .follow = follow,
-    .touched = touched, .twofold = el_convolve_twofold,
+    .touched = touched, .twofold = el_convolve_twofold, .over_box = el_coarse_over_box,
 };

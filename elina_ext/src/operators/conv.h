@@ -18,6 +18,7 @@ typedef struct {
     size_t pitch;
     bool bias_repeats; /* it is the same at every pixel */
     el_contacts of_input, of_output;
+    struct el_coarse_weights *coarse; /* or NULL */
 } el_conv_data;
 
 extern const el_operator el_op_conv;
@@ -30,5 +31,11 @@ el_status el_convolve_point(el_workspace *space, const el_node *node, bool backw
 el_status el_convolve_twofold(el_workspace *space, const el_node *node,
                               const el_twofold *const in[], size_t first, size_t end,
                               el_twofold *out);
+
+/* Sets `coarse` of a packed node, if that suits it. */
+el_status el_coarse_pack(const el_network *network, el_node *node);
+/* A part of the operator's `enclose`, and its `over_box`. */
+void el_coarse_enclose(const el_site *site);
+bool el_coarse_over_box(const el_site *site, const el_patch *rows, el_constants *constants);
 
 #endif

@@ -92,6 +92,8 @@ static el_status add(el_network *network, size_t source, el_conv shape, const do
     el_status status = el_node_new(network, &el_op_conv, 1, &source, shape.output, &node);
     if (status == EL_OK)
         status = pack(node, shape, filters, in_stride, out_stride, affine);
+    if (status == EL_OK)
+        status = el_coarse_pack(network, node);
     return el_network_finish(network, node, status);
 }
 
