@@ -4,7 +4,7 @@ from onnx import helper, numpy_helper
 
 
 def conv_backbone(path, *, batch=None, channels_last=False):
-    """Takes 9x8 colour images through "conv" and the ELU "hidden" (tensor "h") to a Hardmax."""
+    """Takes 9x8 colour images through "conv" and the ELU "hidden" (tensor "h") to an LRN."""
     filters = np.random.default_rng(0).normal(0, 0.3, (4, 3, 3, 3)).astype(np.float32)
     nodes = [
         helper.make_node(
@@ -13,7 +13,7 @@ def conv_backbone(path, *, batch=None, channels_last=False):
         helper.make_node("Conv", ["t", "w"], ["c"], "conv", strides=[2, 2]),
         helper.make_node("Elu", ["c"], ["h"], "hidden"),
         helper.make_node("Transpose", ["h"], ["last"], perm=[0, 2, 3, 1]),
-        helper.make_node("Hardmax", ["last"], ["y"]),
+        helper.make_node("LRN", ["last"], ["y"], size=3),
     ]
     shapes = {"x": [9, 8, 3] if channels_last else [3, 9, 8], "y": [4, 3, 4]}
     x, y = (helper.make_tensor_value_info(name, 1, [batch, *shapes[name]]) for name in "xy")

@@ -95,7 +95,7 @@ def test_refusals(model, tmp_path):
         with pytest.raises(InputError, match=message):
             model.prove(IMAGES, *arguments)
     path = conv_backbone(tmp_path / "net.onnx")
-    with pytest.raises(InputError, match=r"(?s)cannot analyse this backbone.*Hardmax"):
+    with pytest.raises(InputError, match=r"(?s)cannot analyse this backbone.*LRN"):
         fitted(path, None).prove(IMAGES, LABELS, 0.1)
     with pytest.raises(InputError, match="no layer 'relu'; its last layers are t, c, h"):
         fitted(path, "relu")
