@@ -3,7 +3,8 @@
  * They work on patches: a list of neurons with `lanes` values each, stored neuron after neuron.
  * A lane is one row of a back-substitution (or one point of a forward pass), and lanes never mix.
  * `lanes` is a multiple of the kernel's width, at most its max_lanes, and patches are aligned to
- * 64 bytes. A `void *` here points to the kernel's own type, float or double.
+ * 64 bytes. A `void *` here points to the kernel's own type, float or double. `scatter` alone
+ * takes any multiple of the width.
  *
  * Every operation rounds in the thread's mode. The statements about bounds need FE_UPWARD and
  * finite inputs, and hold unless FE_OVERFLOW or FE_INVALID is raised. */
