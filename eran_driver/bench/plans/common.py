@@ -19,7 +19,7 @@ from eran_driver.samples.reading import read_samples
 from eran_driver.samples.samples import SCALES, Scale
 from eran_driver.specs.numbers import quotient
 
-DOMAINS = ("auto", "deeppoly", "deepzono", "refinepoly", "refinezono", "interval", "crown_ibp")
+DOMAINS = ("deeppoly", "deepzono", "refinepoly", "refinezono", "auto", "interval", "crown_ibp")
 RELAXATIONS = ("tight", "min_slope")
 ARITHMETICS = ("real", "float32")
 T = TypeVar("T")
