@@ -59,7 +59,7 @@ static el_affine random_affine(size_t size)
     double *error = numbers(size, 1e-9);
     for (size_t i = 0; i < size; i++)
         error[i] = fabs(error[i]);
-    el_affine affine = {numbers(size, 0.3), error, 1e-9};
+    el_affine affine = {.bias = numbers(size, 0.3), .bias_error = error, .weight_error = 1e-9};
     return below(3) ? affine : (el_affine){0};
 }
 
