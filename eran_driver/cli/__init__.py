@@ -1,6 +1,7 @@
 """The `eran` command: dispatch, and what each kind of failure does to the exit status."""
 
 import contextlib
+import gc
 import io
 import os
 import sys
@@ -23,6 +24,8 @@ _SUBCOMMANDS = {
 }
 _SUPERVISORS = ("bench",)
 """These do their work in other processes already."""
+_OBJECTS_A_COLLECTION = 100_000
+"""About what the imports make, none of it garbage. Python's own threshold is a few hundred."""
 BAD_INPUT, PIPE_CLOSED = 2, 141
 
 
@@ -39,7 +42,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     _mend_streams()
     if arguments and arguments[0] in _SUPERVISORS:
         return work()
-    return supervised(work, lambda standing: _guarded(lambda: _conclude(standing)))
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    try:
+        return supervised(work, lambda standing: _guarded(lambda: _conclude(standing)))
+    finally:
+        gc.freeze()  # Python would search every module for cycles as it exits.
 
 
 def _mend_streams() -> None:
