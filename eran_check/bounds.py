@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from eran_check import fixed
+from eran_check.anchors import Anchors, chord, cone
 from eran_check.ball import Cut
 from eran_check.fixed import ROW_BITS, Box, Floats, Ints, owned
 from eran_check.functions import broken_line
-from eran_check.graph import STEEPEST, Input, Linear, Node, Unary
+from eran_check.graph import STEEPEST, Distance, Input, Linear, Node, Unary
 from eran_check.weights import Weights
 
 LANES = 256
@@ -87,6 +88,9 @@ class Bounds:
                 sources = [self.boxes[source] for source in node.sources]
                 box, self.rests[node] = Weights.of(node).enclose(sources)
                 self.meet(node, *box)
+            elif isinstance(node, Distance):
+                lower, upper = self.boxes[node.source]
+                self.meet(node, 0 * lower, upper - lower)
             elif isinstance(node, Unary):
                 if tighten and (self._cut or not _is_tight(node.source)):
                     bends = broken_line(node.function).bends(self.boxes[node.source])
@@ -126,7 +130,11 @@ class Bounds:
         self.narrow(node, owners, neurons, signs, most)
 
     def most(
-        self, waiting: dict[Node, list[Rows]], owners: Ints, tuned: Mapping[Node, Tuned] = {}
+        self,
+        waiting: dict[Node, list[Rows]],
+        owners: Ints,
+        tuned: Mapping[Node, Tuned] = {},
+        anchors: Anchors | None = None,
     ) -> Ints:
         """Bounds the sum of the waiting rows from above, in each lane, on the box that owns it.
 
@@ -148,6 +156,13 @@ class Bounds:
                 )
             if isinstance(node, Input):
                 break
+            if isinstance(node, Distance):
+                assert anchors
+                anchor = anchors.values[node.source][0][:, window]
+                b, heights = chord(rows, _part(self.boxes[node.source], window), anchor)
+                constant = constant + _total(heights, exponents)
+                waiting.setdefault(node.source, []).append(Rows(scales * b, first))
+                continue
             if not hint:
                 constant = constant + fixed.most(rows, exponents, self.rests[node], owners, first)
             if isinstance(node, Linear):
@@ -161,10 +176,17 @@ class Bounds:
             if hint:
                 product[:, hint.neurons - first] = hint.multipliers / scales
                 product = np.rint(product).clip(-STEEPEST * _ONE, STEEPEST * _ONE)
-                part = hint.box[0][:, window], hint.box[1][:, window]
-                heights = broken_line(node.function).most(rows, product.astype(np.int64), part)
-                fixed.checked(np.abs(heights).sum(axis=1, dtype=np.float64))
-                constant = constant + fixed.scale_up(heights.sum(axis=1), exponents + ROW_BITS)
+                line, b = broken_line(node.function), product.astype(np.int64)
+                if anchors and node in anchors.openings:
+                    opening = np.rint(anchors.openings[node][:, window] / scales)
+                    opening = opening.clip(0, STEEPEST * _ONE - np.abs(b)).astype(np.int64)
+                    near = _part(anchors.values[node.source], window)
+                    heights = cone(line, rows, b, opening, _part(hint.box, window), near)
+                    mirror = anchors.mirrors[node.source]
+                    waiting.setdefault(mirror, []).append(Rows(opening * scales, first))
+                else:
+                    heights = line.most(rows, b, _part(hint.box, window))
+                constant = constant + _total(heights, exponents)
             waiting.setdefault(node.source, []).append(Rows(product * scales, first))
         return fixed.checked(least)
 
@@ -196,6 +218,16 @@ class Bounds:
                 lost + fixed.dot_up(left, exponents - ROW_BITS, sizes, owners, start)
             )
         return Rows(total, first), exponents, lost
+
+
+def _part(box: Box, window: slice) -> Box:
+    return box[0][:, window], box[1][:, window]
+
+
+def _total(heights: Ints, exponents: Ints) -> Ints:
+    """The sum of each lane's heights, in the units of its row, rounded up."""
+    fixed.checked(np.abs(heights).sum(axis=1, dtype=np.float64))
+    return fixed.scale_up(heights.sum(axis=1), exponents + ROW_BITS)
 
 
 def _is_tight(node: Node) -> bool:

@@ -24,6 +24,17 @@ Array = NDArray[Any]
 
 
 @dataclass(frozen=True)
+class Anchoring:
+    """Anchored planes for a number of bounds."""
+
+    anchors: Array
+    """[bounds, inputs]: from -1 to 1 across the region's box."""
+    anchored: Array
+    openings: Array
+    """[bounds, anchored]: on the distances of these neurons' inputs from their anchor's."""
+
+
+@dataclass(frozen=True)
 class Hints:
     """Multipliers for a number of bounds."""
 
@@ -32,6 +43,7 @@ class Hints:
     units: Array
     multipliers: Array
     """[bounds, units]: on the inputs of these neurons."""
+    anchoring: Anchoring | None = None
 
 
 @dataclass(frozen=True)
@@ -77,6 +89,11 @@ class Proof:
     narrowings: list[Narrowing]
     branchings: list[Branching]
     boxes: Tree | None
+
+    @property
+    def has_anchors(self) -> bool:
+        steps = [step for one in self.branchings for step in (*one.narrowings, one.tree) if step]
+        return any(step.hints.anchoring for step in (*self.narrowings, *steps))
 
 
 @dataclass(frozen=True)
@@ -154,7 +171,13 @@ class _Parser:
         if (weights < 0).any():
             raise ValueError("a weight is negative")
         units = self.array(entry["units"], None, whole=True)
-        return Hints(weights, units, self.array(entry["multipliers"], count, len(units)))
+        multipliers = self.array(entry["multipliers"], count, len(units))
+        if not entry.get("anchors"):
+            return Hints(weights, units, multipliers)
+        anchors = self.array(entry["anchors"], count, None)
+        anchored = self.array(entry["anchored"], None, whole=True)
+        openings = self.array(entry["openings"], count, len(anchored))
+        return Hints(weights, units, multipliers, Anchoring(anchors, anchored, openings))
 
     def _narrowing(self, entry: Any) -> Narrowing:
         neurons = self._variables(entry["neurons"])

@@ -78,7 +78,22 @@ class Unary:
         return [self.source]
 
 
-Node = Input | Linear | Unary
+@dataclass(eq=False)
+class Distance:
+    """How far each input is from an anchor. No file has it; `anchors.py` adds it for a proof."""
+
+    source: "Node"
+
+    @property
+    def size(self) -> int:
+        return self.source.size
+
+    @property
+    def sources(self) -> list["Node"]:
+        return [self.source]
+
+
+Node = Input | Linear | Unary | Distance
 
 
 class Tensor(NamedTuple):

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from eran_check import fixed, point
+from eran_check.anchors import Anchors, mirrors_of
 from eran_check.ball import Cut
 from eran_check.bounds import LANES, Bounds, Rows, Tuned, unit_rows
 from eran_check.certificate import LEAF, Certificate, Counterexample, Hints, Narrowing, Proof, Tree
 from eran_check.errors import Refused, Unsupported
-from eran_check.fixed import Box, Ints
+from eran_check.fixed import Box, Floats, Ints
 from eran_check.graph import Network, Node, Unary
 from eran_check.query import Case
 
@@ -55,6 +56,7 @@ class Claim:
         self.starts = np.cumsum([0, *map(len, case.violations)])
         self._strict = np.array([one.strict for one in conditions])
         self._cut = Cut(case.ball) if case.ball else None
+        self._mirrors: dict[Node, Node] = {}
         self._functions = [node for node in network.nodes if isinstance(node, Unary)]
         # For each number that a certificate may use: the function, if any, and its neuron there.
         self._function_of, self._neuron_of = np.full((2, network.neurons), -1)
@@ -71,9 +73,11 @@ class Claim:
         bounds.tighten(self.last, self.open(bounds).repeat(np.diff(self.starts), axis=1), (1,))
 
     def check(self, proof: Proof) -> None:
-        bounds = Bounds(self.nodes, self.region, self._cut)
         if proof.boxes is not None:
             return self._check_boxes(proof.boxes)
+        self._mirrors = mirrors_of(self.nodes) if proof.has_anchors else {}
+        nodes = [self.nodes[0], *self._mirrors.values(), *self.nodes[1:]]
+        bounds = Bounds(nodes, self.region, self._cut)
         if proof.slopes is not None and len(proof.slopes) != len(self._function_of):
             raise Refused(f"the slopes are for a network of {len(proof.slopes)} neurons")
         self.analyse(bounds, proof.slopes)
@@ -108,6 +112,24 @@ class Claim:
             for own in [functions == at]
         }
 
+    def _anchors(self, bounds: Bounds, hints: Hints, lanes: Any) -> Anchors | None:
+        if (given := hints.anchoring) is None:
+            return None
+        lower, upper = bounds.boxes[self.nodes[0]]
+        if given.anchors.shape[1] != lower.size:
+            raise Refused("the anchors are for another number of inputs")
+        shares = (given.anchors[lanes].astype(float).clip(-1, 1) + 1) / 2
+        points = (lower + (shares * (upper - lower)).astype(np.int64)).clip(lower, upper)
+        there = Bounds(list(self._mirrors), (points, points))
+        there.analyse(tighten=False)
+        functions, openings = self._known(given.anchored), dict[Node, Floats]()
+        for at in np.unique(functions).tolist():
+            if (node := self._functions[at]).source not in self._mirrors:
+                raise Refused("the certificate anchors a neuron that is not in a first layer")
+            own, openings[node] = functions == at, np.zeros((len(points), node.size))
+            openings[node][:, self._neuron_of[given.anchored[own]]] = given.openings[lanes][:, own]
+        return Anchors(there.boxes, openings, self._mirrors)
+
     def weighted(self, weights: Any, conditions: slice) -> dict[Node, list[Rows]]:
         """Rows that are not negative wherever those conditions are met."""
         if weights.shape[1] != conditions.stop - conditions.start:
@@ -124,7 +146,8 @@ class Claim:
                 waiting[source] = [unit_rows(neurons, signs)]
                 boxes = [bounds.boxes[node.source] for node in self._functions]
                 owners = np.zeros(len(lanes), np.int64)
-                most = bounds.most(waiting, owners, self._tuned(step.hints, lanes, boxes))
+                tuned = self._tuned(step.hints, lanes, boxes)
+                most = bounds.most(waiting, owners, tuned, self._anchors(bounds, step.hints, lanes))
                 bounds.narrow(source, owners, neurons, signs, most)
         bounds.analyse(tighten=False)
 
@@ -148,7 +171,8 @@ class Claim:
             empty, upper = (lower > upper).any(axis=1), np.maximum(lower, upper)
             boxes = [(lower[:, node.numbers], upper[:, node.numbers]) for node in self._functions]
             waiting = self.weighted(tree.hints.weights[lanes], assumed)
-            most = bounds.most(waiting, 0 * nodes, self._tuned(tree.hints, lanes, boxes))
+            tuned = self._tuned(tree.hints, lanes, boxes)
+            most = bounds.most(waiting, 0 * nodes, tuned, self._anchors(bounds, tree.hints, lanes))
             for lane in np.flatnonzero((most >= 0) & ~empty)[:1]:
                 raise _failed(f"{place}, leaf {first + lane}", most[lane])
 

@@ -21,6 +21,9 @@ typedef struct {
     /* The bound's weight on each member starts at numbers[first_number], and its coefficient on
      * each of `count` neurons follows. Those are neurons[first_neuron] on, as (node, neuron). */
     int64_t first_number, first_neuron, count;
+    /* With anchored planes, the openings of the first `anchored` of those neurons come next, and
+     * then the anchor's `inputs` coordinates, from -1 to 1 across the box. Else both are 0. */
+    int64_t anchored, inputs;
 } el_note;
 
 typedef struct {

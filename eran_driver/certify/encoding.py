@@ -41,11 +41,16 @@ class _Encoder:
         return [kind, offset, *np.shape(values)]
 
     def _hints(self, hints: Hints) -> dict[str, Any]:
-        return {
+        entry = {
             "weights": self.array(hints.weights, "f32"),
             "units": self.array(hints.units, "i32"),
             "multipliers": self.array(hints.multipliers, "f32"),
         }
+        if hints.anchoring:
+            entry["anchors"] = self.array(hints.anchoring.anchors, "f32")
+            entry["anchored"] = self.array(hints.anchoring.anchored, "i32")
+            entry["openings"] = self.array(hints.anchoring.openings, "f32")
+        return entry
 
     def _narrowings(self, steps: list[Narrowing]) -> list[dict[str, Any]]:
         return [

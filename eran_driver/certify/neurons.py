@@ -1,14 +1,14 @@
 """The record of the engine's search as a proof: its narrowings, and its trees over neurons."""
 
 import itertools
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from elina_ext.graph import Indices
 from elina_ext.search import NARROWED, SPLIT, Record
-from eran_check.certificate import LEAF, Branching, Hints, Narrowing, Proof, Tree
+from eran_check.certificate import LEAF, Anchoring, Branching, Hints, Narrowing, Proof, Tree
 
 
 @dataclass
@@ -50,6 +50,22 @@ class _Reader:
         kept = self._numbers[notes["first_number"][:, None] + np.arange(members + count)]
         return Hints(kept[:, :members], self._units[first : first + count], kept[:, members:])
 
+    def _anchoring(self, notes: Any, bounds: int, places: Any) -> Anchoring | None:
+        """For so many bounds, of which the notes are those at `places`."""
+        if not notes["anchored"].any():
+            return None
+        names = ["first_number", "members", "count", "first_neuron", "anchored"]
+        rows = notes[names].tolist()
+        anchored = np.unique(np.concatenate([self._units[first:][:n] for *_, first, n in rows]))
+        anchors = np.zeros((bounds, notes["inputs"].max()), np.float32)
+        openings = np.zeros((bounds, len(anchored)), np.float32)
+        for place, (start, members, count, first, used) in zip(places, rows, strict=True):
+            if used:
+                kept = self._numbers[start + members + count :]
+                openings[place, np.searchsorted(anchored, self._units[first:][:used])] = kept[:used]
+                anchors[place] = kept[used:][: anchors.shape[1]]
+        return Anchoring(anchors, anchored, openings)
+
     def narrowings(self, notes: Any) -> list[Narrowing]:
         """A step for each run of notes on one node; a neuron that comes again starts the next."""
         notes, steps, seen = notes[notes["kind"] == NARROWED], [0], set[Any]()
@@ -63,6 +79,7 @@ class _Reader:
         for first, end in itertools.pairwise([*steps, len(notes)] if keys else []):
             run = notes[first:end]
             hints = self._hints(run, None if run[0]["members"] else int(run[0]["node"]))
+            hints = replace(hints, anchoring=self._anchoring(run, len(run), range(len(run))))
             made.append(Narrowing(self._named(run["node"], run["neuron"]), run["sign"], hints))
         return made
 
@@ -102,4 +119,5 @@ class _Reader:
             weights[leaves] = hints.weights
             multipliers[leaves[:, None], np.searchsorted(units, hints.units)] = hints.multipliers
         variables, points = map(np.array, zip(*splits, strict=True))
-        return Tree(variables, points, Hints(weights, units, multipliers))
+        anchoring = self._anchoring(used, len(closers), closed)
+        return Tree(variables, points, Hints(weights, units, multipliers, anchoring))

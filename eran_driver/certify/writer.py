@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from elina_ext.core import Options, Stopped
-from elina_ext.search import Search
+from elina_ext.core import Options, Stop, Stopped
+from elina_ext.search import Device, Search
 from eran_check import certificate
 from eran_check.certificate import Certificate, Counterexample, Proof
 from eran_check.errors import Refused
@@ -38,6 +38,8 @@ _MOST_REACH = 2.0**10
 _FEW_INPUTS = 8
 """Up to this many inputs that vary are split first, for the following share of the time."""
 _INPUT_SHARE = 0.8
+_PLAIN_SHARE = 0.1
+"""Anchored planes make the hints larger, so a search first has this share of the time without."""
 
 
 class Writer:
@@ -161,24 +163,37 @@ class Writer:
         clauses = clauses_of(case, network.outputs)
         stop = run.stop(deadline - time.monotonic())
         options = Options(threads=thread_count(self._settings), stop=stop)
+
+        def recording() -> Search:
+            search = Search(network, region, clauses, options)
+            search.keep(certificate.MOST_BYTES // 4)
+            return search
+
+        def attempt(search: Search, until: Stop, *without: Device) -> Proof:
+            outcome = search.run(until, branch=True, hunt=False, without=without)
+            if not outcome.proved.all():
+                raise Refused("the time ran out" if outcome.timed_out else "the search gave up")
+            numbers = subject.translation.numbers
+            made = proof_of(search.record(), numbers, claim.starts, self._numbered(slopes))
+            self._confirmed([made], [case])
+            return made
+
         try:
             batch = replace(
                 clauses, **{n: getattr(clauses, n)[None] for n in ("columns", "weights", "offsets")}
             )
             slopes = network.bound_regions([region], batch, options, outputs=False).slopes[0]
-            search = Search(network, region, clauses, options)
-            search.keep(certificate.MOST_BYTES // 4)
-            outcome = search.run(stop, branch=True, hunt=False)
+            plain = recording()
+            with contextlib.suppress(Refused):
+                briefly = run.stop(_PLAIN_SHARE * (deadline - time.monotonic()))
+                return attempt(plain, briefly, "anchors")
+            with contextlib.suppress(Refused, MemoryError):
+                return attempt(recording(), stop)
+            return attempt(plain, stop, "anchors")
         except Stopped:
             raise Refused("the time ran out") from None
         except MemoryError:
             raise Refused("it would be too large") from None
-        if not outcome.proved.all():
-            raise Refused("the time ran out" if outcome.timed_out else "the search gave up")
-        numbers = subject.translation.numbers
-        made = proof_of(search.record(), numbers, claim.starts, self._numbered(slopes))
-        self._confirmed([made], [case])
-        return made
 
 
 def _evenly_scaled(subject: Subject) -> bool:

@@ -5,6 +5,7 @@ import functools
 import tempfile
 from dataclasses import dataclass, fields, is_dataclass, replace
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from elina_ext.core import Network
 from elina_ext.search import Search
 from eran_check import certificate, point, reader
 from eran_check.certificate import LEAF, Hints
+from eran_driver.certify import writer
 from eran_driver.certify.encoding import encode
 from eran_driver.cli import main
 from tests.certificates.support import below, dense, finding
@@ -24,6 +26,7 @@ SHAPES = {
     "pass": ("tanh", (10, 12, 3), 1.0),
     "neurons": ("relu", (10, 14, 14, 3), 0.01),
     "smooth neurons": ("elu", (10, 8, 8, 3), 0.01),
+    "anchors": ("elu", (16, 12, 8, 3), 0.01),
     "inputs": ("elu", (2, 10, 10, 3), 0.002),
 }
 """A network, and the room above its greatest output that calls for that kind of proof."""
@@ -51,7 +54,8 @@ def proved(shape):
     most = network.bounds(*box, [[1, 0, 0]], replace(settings, complete=False, attack=True))
     (level,) = most.reached_upper
     peak = network.verify(*box, [[([-1, 0, 0], level - 1e-4)]], settings).counterexample
-    with tempfile.TemporaryDirectory() as folder:
+    plain_share = patch.object(writer, "_PLAIN_SHARE", 0 if shape == "anchors" else 1)
+    with tempfile.TemporaryDirectory() as folder, plain_share:
         wanted = [[([-1, 0, 0], level + room)]]
         assert network.verify(*box, wanted, settings, certificate=folder).verdict == "verified"
         (proof,) = certificate.read(Path(folder, "0.cert"))
@@ -89,12 +93,16 @@ def mutants(proof, random):
 
         yield changed(proof, ["slopes", "multipliers"], shaken)
         yield changed(proof, ["weights"], lambda values: np.abs(shaken(values)))
+        yield changed(proof, ["anchors", "openings"], shaken)
+    yield changed(proof, ["anchors"], lambda values: values * 3)
+    yield changed(proof, ["openings"], lambda values: values * 3)
+    yield changed(proof, ["openings"], np.negative)
     yield changed(proof, ["weights", "multipliers"], np.zeros_like)
     yield changed(proof, ["weights", "multipliers"], np.negative)
     yield changed(proof, ["weights", "multipliers"], lambda values: values * 1e-38)
     yield changed(proof, ["weights", "multipliers"], lambda values: values * 1e25)
     yield changed(proof, ["signs"], np.negative)
-    yield changed(proof, ["units", "neurons"], random.permutation)
+    yield changed(proof, ["units", "neurons", "anchored"], random.permutation)
     yield replace(proof, branchings=[], boxes=None)
     if (tree := tree_of(proof)) is None:
         return
@@ -147,6 +155,7 @@ def test_no_mutant_proves_a_false_query(shape):
     assert finding(true.model, below(*true.box, true.level), encode([true.proof])) == "proved"
     assert (tree_of(true.proof) is None) == (shape == "pass")
     assert (true.proof.boxes is not None) == (shape == "inputs")
+    assert true.proof.has_anchors == (shape == "anchors")
     for model, case, counterexample in false_queries(true, random):
         point.confirm(reader.read(model), case, counterexample)
         for mutant in mutants(true.proof, random):

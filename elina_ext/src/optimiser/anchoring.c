@@ -409,6 +409,30 @@ el_status el_anchoring_follow(el_anchoring *g, size_t node, double pace)
     return EL_OK;
 }
 
+size_t el_anchored_span(const el_anchors *anchors, const el_units *units)
+{
+    size_t span = 0;
+    for (size_t k = 0; anchors && k < anchors->count; k++) {
+        size_t end = units->all[anchors->all[k].unit].unstable + 1;
+        span = end > span ? end : span;
+    }
+    return span;
+}
+
+void el_anchoring_keep(const el_anchoring *g, size_t lane, size_t span, float *kept)
+{
+    const el_anchors *a = g->anchors;
+    const el_analysis *analysis = g->units->analysis;
+    memset(kept, 0, (span + a->inputs) * sizeof *kept);
+    for (size_t node = 0; node < analysis->network->count; node++)
+        for (size_t at = a->firsts[node]; at < a->firsts[node] + g->used[node]; at++)
+            kept[g->units->all[a->all[g->listed[at]].unit].unstable] +=
+                g->planes[at].taken[lane] * g->planes[at].opening[lane];
+    for (size_t slot = 0; slot < a->varying; slot++)
+        kept[span + a->varying_inputs[slot]] =
+            (float)el_load(analysis->kernel->type, g->points, slot * g->lanes + lane);
+}
+
 size_t el_anchoring_bytes(const el_anchoring *g)
 {
     return g->anchors ? g->anchors->varying + g->units->count : 0;

@@ -46,6 +46,12 @@ void el_anchoring_move(el_anchoring *anchoring, double pace);
 /* Then, after an operator's `follow`: mixes the planes' values in, and steps on the shares. */
 el_status el_anchoring_follow(el_anchoring *anchoring, size_t node, double pace);
 
+/* How many unstable neurons, from the first on, it takes to include all the anchored ones. */
+size_t el_anchored_span(const el_anchors *anchors, const el_units *units);
+
+/* After a walk: a lane's coefficient on D for each of those `span` neurons, and then its anchor. */
+void el_anchoring_keep(const el_anchoring *anchoring, size_t lane, size_t span, float *kept);
+
 /* A lane's anchor and shares, coarsely, in so many bytes, if that is not 0. */
 size_t el_anchoring_bytes(const el_anchoring *anchoring);
 void el_anchoring_save(el_anchoring *anchoring, size_t lane, int8_t *saved);

@@ -188,17 +188,19 @@ static el_status reach(task *t, size_t node)
 }
 
 /* The slack only grows with depth, so the first node that gives nothing is the last. */
-static el_status choose(task *t)
+static el_status choose(task *t, bool first_only)
 {
     const el_units *units = t->units;
     el_anchors *a = t->made;
     el_status status = EL_OK;
-    bool goes_on = true;
+    bool goes_on = true, past_a_function = false;
     for (size_t n = 0, end = 0; n < units->analysis->network->count; a->firsts[++n] = a->count) {
         const el_node *node = units->analysis->network->nodes[n];
         size_t first = end, source = node->sources[0];
         while (end < units->count && units->all[end].node == n)
             end++;
+        goes_on &= !(first_only && past_a_function);
+        past_a_function |= n > 0 && node->op->function;
         if (!goes_on || first == end || !node->op->function ||
             units->analysis->network->nodes[source]->is_box ||
             el_is_step(node->op->function(node, 0)))
@@ -250,7 +252,7 @@ static bool furnish(el_anchors *a, const el_units *units, size_t room)
            a->columns && a->weights && a->varying_inputs;
 }
 
-el_status el_anchors_make(el_anchors *a, const el_units *units)
+el_status el_anchors_make(el_anchors *a, const el_units *units, bool first_only)
 {
     const el_analysis *analysis = units->analysis;
     const el_network *network = analysis->network;
@@ -274,7 +276,7 @@ el_status el_anchors_make(el_anchors *a, const el_units *units)
         scale_inputs(a, type, t.parallel->layers[0].bounds);
     }
     if (status == EL_OK && a->varying >= FEWEST_INPUTS)
-        status = choose(&t);
+        status = choose(&t, first_only);
     if (status == EL_OK && a->count)
         status = finish(a, type);
     el_analysis_free(t.parallel);

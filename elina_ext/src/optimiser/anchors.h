@@ -39,8 +39,9 @@ typedef struct {
 } el_anchors;
 
 /* Chooses the units that promise to gain, if any. The result holds wherever the present bounds do.
- * It replaces what `anchors` held, and holds no neuron after a failure. */
-el_status el_anchors_make(el_anchors *anchors, const el_units *units);
+ * It replaces what `anchors` held, and holds no neuron after a failure. A checker knows only
+ * those of the first function, to which `first_only` keeps. */
+el_status el_anchors_make(el_anchors *anchors, const el_units *units, bool first_only);
 void el_anchors_free(el_anchors *anchors);
 
 /* For `count` anchored neurons: out[s] = row listed[s] of N, or of |N|, times in[varying][lanes].

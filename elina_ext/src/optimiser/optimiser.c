@@ -97,6 +97,7 @@ el_status el_optimiser_begin(el_optimiser *optimiser, const el_goal *goal)
     free(optimiser->weights);
     optimiser->weights = calloc(goal->count * optimiser->longest + 1, sizeof(el_weight));
     free(optimiser->multipliers);
+    optimiser->anchored = optimiser->keeps ? el_anchored_span(optimiser->anchors, units) : 0;
     optimiser->multipliers = calloc(
         optimiser->keeps * goal->count * el_multiplier_count(optimiser) + 1, sizeof(float));
     if (!furnish(optimiser) || !optimiser->weights || !optimiser->multipliers)
@@ -301,6 +302,8 @@ void el_keep_multipliers(el_optimiser *optimiser, size_t lane)
             coefficient -= lane < goal->count / 2 ? 1 : -1;
         *kept++ = (float)coefficient;
     }
+    if (optimiser->anchored)
+        el_anchoring_keep(&optimiser->anchoring, lane, optimiser->anchored, kept);
 }
 
 /* Notes the latest bounds, marks the lanes that improved if they are to be kept, and says whether

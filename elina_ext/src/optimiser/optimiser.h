@@ -45,6 +45,7 @@ typedef struct {
     size_t worker;
     bool keeps;         /* set from the start too, if `multipliers` is wanted */
     float *multipliers; /* [lane][el_multiplier_count]: what gave `best` */
+    size_t anchored;    /* the neurons that have an opening among those */
     el_goal goal;
     size_t longest;     /* the rows of the goal's longest clause */
     el_weight *weights; /* [lane][longest] */
@@ -87,10 +88,12 @@ el_status el_optimiser_start_walk(el_optimiser *optimiser);
 el_status el_optimiser_corners(el_optimiser *optimiser, size_t count, const size_t *lanes,
                                double *points);
 
-/* The multipliers of one lane: `longest` weights, and a coefficient for each unstable neuron. */
+/* The multipliers of one lane: `longest` weights, and a coefficient for each unstable neuron.
+ * Then, if any are `anchored`, their openings and the anchor. */
 static inline size_t el_multiplier_count(const el_optimiser *optimiser)
 {
-    return optimiser->longest + optimiser->units->unstable_count;
+    size_t of_anchors = optimiser->anchored ? optimiser->anchored + optimiser->anchors->inputs : 0;
+    return optimiser->longest + optimiser->units->unstable_count + of_anchors;
 }
 
 /* After a recorded walk, and before it is followed: copies one lane's numbers to `multipliers`. */

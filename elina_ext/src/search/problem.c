@@ -84,8 +84,9 @@ el_status el_problem_analyse(el_problem *problem, el_type type, const el_itv *kn
 
 static el_status anchor(el_problem *problem, el_status status)
 {
-    bool wanted = !problem->keeps && !(problem->without & EL_SEARCH_NO_ANCHORS);
-    return status == EL_OK && wanted ? el_anchors_make(&problem->anchors, &problem->units) : status;
+    if (status != EL_OK || problem->without & EL_SEARCH_NO_ANCHORS)
+        return status;
+    return el_anchors_make(&problem->anchors, &problem->units, problem->keeps);
 }
 
 el_status el_problem_refresh(el_problem *problem, size_t node)

@@ -48,8 +48,9 @@ static bool add_numbers(el_recorder *recorder, const el_optimiser *optimiser, si
     el_record *r = &recorder->record;
     const el_units *units = optimiser->units;
     size_t members = (size_t)note->members, count = units->unstable_count;
-    bool failed = r->number_count + members + count > recorder->most_numbers;
-    r->numbers = grown(r->numbers, &recorder->number_room, r->number_count + members + count + 1,
+    size_t rest = el_multiplier_count(optimiser) - optimiser->longest;
+    bool failed = r->number_count + members + rest > recorder->most_numbers;
+    r->numbers = grown(r->numbers, &recorder->number_room, r->number_count + members + rest + 1,
                        sizeof *r->numbers, &failed);
     r->neurons = grown(r->neurons, &recorder->neuron_room, r->neuron_count + count + 1,
                        2 * sizeof *r->neurons, &failed);
@@ -66,10 +67,12 @@ static bool add_numbers(el_recorder *recorder, const el_optimiser *optimiser, si
     note->first_number = (int64_t)r->number_count;
     note->first_neuron = (int64_t)recorder->first_neuron;
     note->count = (int64_t)count;
+    note->anchored = (int64_t)optimiser->anchored;
+    note->inputs = (int64_t)(rest - count - optimiser->anchored);
     const float *kept = optimiser->multipliers + lane * el_multiplier_count(optimiser);
     memcpy(r->numbers + r->number_count, kept, members * sizeof *kept);
-    memcpy(r->numbers + r->number_count + members, kept + optimiser->longest, count * sizeof *kept);
-    r->number_count += members + count;
+    memcpy(r->numbers + r->number_count + members, kept + optimiser->longest, rest * sizeof *kept);
+    r->number_count += members + rest;
     return true;
 }
 

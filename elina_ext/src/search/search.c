@@ -147,7 +147,7 @@ static bool should_return(const el_search *search)
     const el_problem *problem = &search->problem;
     if (search->round_owed)
         return search->race.start == EL_NEURONS_LEAD;
-    return problem->branch && !search->effort && problem->anchors.count &&
+    return problem->branch && !problem->keeps && !search->effort && problem->anchors.count &&
            !(problem->without & EL_SEARCH_NO_SECOND_ROUND) &&
            search->race.neuron_seconds > search->root_seconds && el_count_open(problem) > 2;
 }
