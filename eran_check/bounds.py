@@ -178,8 +178,9 @@ class Bounds:
                 product = np.rint(product).clip(-STEEPEST * _ONE, STEEPEST * _ONE)
                 line, b = broken_line(node.function), product.astype(np.int64)
                 if anchors and node in anchors.openings:
-                    opening = np.rint(anchors.openings[node][:, window] / scales)
-                    opening = opening.clip(0, STEEPEST * _ONE - np.abs(b)).astype(np.int64)
+                    room = (STEEPEST * _ONE - np.abs(b)) * scales
+                    given = anchors.openings[node][:, window].clip(0, room)
+                    opening = np.rint(given / scales).astype(np.int64)
                     near = _part(anchors.values[node.source], window)
                     heights = cone(line, rows, b, opening, _part(hint.box, window), near)
                     mirror = anchors.mirrors[node.source]

@@ -172,7 +172,7 @@ class _Parser:
             raise ValueError("a weight is negative")
         units = self.array(entry["units"], None, whole=True)
         multipliers = self.array(entry["multipliers"], count, len(units))
-        if not entry.get("anchors"):
+        if all(entry.get(key) is None for key in ("anchors", "anchored", "openings")):
             return Hints(weights, units, multipliers)
         anchors = self.array(entry["anchors"], count, None)
         anchored = self.array(entry["anchored"], None, whole=True)

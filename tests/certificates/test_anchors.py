@@ -73,6 +73,7 @@ def test_no_anchor_brings_a_bound_below_an_exact_value(kind, width):
     nodes = [read.nodes[0], *mirrors.values(), *read.nodes[1:]]
     bounds = Bounds(nodes, (lower[None], lower[None] + width))
     bounds.analyse()
+    assert [set(end[0]) for end in bounds.boxes[nodes[1]]] == [{0}, {width}]
     corners = random.integers(0, 2, (lanes, len(lower)))
     points = lower + corners * width
     points[0] = lower + width // 3
@@ -120,6 +121,12 @@ def test_an_anchor_proves_what_chords_cannot_and_no_more():
     assert finding(ridge(), below(*SQUARE, 2.99), leaf(None)).startswith("refused")
     assert finding(ridge(), below(*SQUARE, 2.667), leaf(EDGE)) == "proved"
     assert finding(ridge(), below(*SQUARE, 2.666), leaf(EDGE)).startswith("refused")
+
+
+def test_a_negative_opening_counts_as_none():
+    negative, zero = (leaf(replace(EDGE, openings=EDGE.openings * by)) for by in (-1, 0))
+    said = finding(ridge(), below(*SQUARE, 2.667), negative)
+    assert said.startswith("refused") and said == finding(ridge(), below(*SQUARE, 2.667), zero)
 
 
 @pytest.mark.parametrize(
