@@ -72,7 +72,9 @@ def _cactus(title: str, records: list[Record]) -> Figure:
     for number, (name, own) in enumerate(grouped(records, lambda r: r.labels["benchmark"]).items()):
         times = sorted(record.seconds for record in own if record.verdicts in (VERIFIED, UNSAFE))
         counts = range(1, len(times) + 1)
-        axes.plot(counts, times, marker=".", color=COLOURS[number % len(COLOURS)])
+        turn, colour = divmod(number, len(COLOURS))
+        marker, dashes = MARKERS[turn % len(MARKERS)], "--" if turn % 2 else "-"
+        axes.plot(counts, times, dashes, marker=marker, markersize=3, color=COLOURS[colour])
         names.append(f"{name}: {len(times)} of {len(own)}")
     spent = [max(record.seconds, 0.01) for record in records]
     axes.set(title=title, xlabel="instances decided", ylabel="seconds for each, start-up included")
